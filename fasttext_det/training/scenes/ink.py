@@ -1,0 +1,147 @@
+"""Painting a line onto a canvas: colour, outline, shadow, relief and wear."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from . import colours
+from .backgrounds import gradient, noise
+from .canvas import Box, Canvas, solid, window
+from .colours import Colour
+from .dice import Dice
+
+
+@dataclass
+class Ink:
+    colour: Colour
+    second_colour: Colour | None = None
+    split: bool = False  # the second colour takes over part-way along, instead of fading in
+    outline: Colour | None = None
+    shadow: Colour | None = None
+    relief: str | None = None  # how the shadow falls: "soft", "hard", "glow", "embossed" or "deep"
+    wear: str | None = None  # "worn", "dotted" or "streaked"
+    underlined: bool = False
+    depth: float = 0.06  # of the outline and shadow, in line heights
+
+
+def choose_ink(dice: Dice, canvas: Canvas, box: Box, faint: float = 0.0, fancy: float = 0.0) -> Ink:
+    """Ink that shows against what lies in `box`. `faint` and `fancy` are the chances of low contrast and effects."""
+    behind = window(canvas.image, box)
+    if not behind.size:
+        return Ink(colours.dark(dice))
+    mean, deviation = (values.ravel().tolist() for values in cv2.meanStdDev(behind))
+    busyness = colours.brightness(deviation)
+    needed = 65 + 1.6 * busyness
+    ink = Ink(colours.against(dice, mean, needed), depth=dice.uniform(0.035, 0.09))
+    reached = colours.contrast(ink.colour, mean)
+    if reached < 2.6 * busyness:
+        ink.outline = colours.against(dice, ink.colour, 140)
+    elif dice.chance(faint):
+        ink.colour = colours.mix(mean, ink.colour, min((dice.uniform(28, 60) + 2 * busyness) / reached, 1))
+    elif dice.chance(faint / 3):
+        ink.colour = _same_brightness(dice, mean, 32 + 2 * busyness) or ink.colour
+    if dice.chance(fancy):
+        _decorate(dice, ink, colours.mix(mean, mean, 0), needed)
+    return ink
+
+
+def _same_brightness(dice: Dice, background: list[float], needed: float) -> Colour | None:
+    for _ in range(12):
+        colour = colours.vivid(dice)
+        level = abs(colours.brightness(colour) - colours.brightness(background)) < 20
+        if level and colours.contrast(colour, background) >= needed:
+            return colour
+    return None
+
+
+def _decorate(dice: Dice, ink: Ink, background: Colour, needed: float) -> None:
+    effect = dice.weighted(
+        {"outline": 2, "hollow": 0.4, "relief": 4, "colours": 2.5, "wear": 1.6, "rule": 0.6}
+    )
+    if effect == "outline":
+        ink.outline = colours.against(dice, ink.colour, 100)
+    elif effect == "hollow":
+        ink.outline, ink.colour = ink.outline or ink.colour, background if ink.outline is None else ink.colour
+    elif effect == "relief":
+        ink.relief = dice.choice(("soft", "hard", "glow", "embossed", "deep"))
+        ink.shadow = (
+            ink.colour if ink.relief == "glow" else colours.shade(background, -dice.uniform(0.5, 0.9))
+        )
+        if ink.relief == "embossed" and dice.chance(0.5):
+            ink.colour = colours.mix(background, ink.colour, 0.4)
+        elif ink.relief != "glow" and colours.contrast(ink.colour, ink.shadow) < 60:
+            ink.shadow = colours.mix(background, ink.colour, 0.35)
+    elif effect == "colours":
+        ink.second_colour, ink.split = colours.against(dice, background, needed), dice.chance(0.55)
+    elif effect == "wear":
+        ink.wear = dice.choice(("worn", "worn", "dotted"))
+    else:
+        ink.underlined = True
+
+
+def _wear(dice: Dice, mask: np.ndarray, how: str) -> np.ndarray:
+    height, width = mask.shape
+    if how == "dotted":
+        if height < 12:
+            return mask
+        pitch = max(height // 9, 2)
+        mask = cv2.dilate(mask, np.ones((2, 2), np.uint8))
+        mask[::pitch] //= 4
+        mask[:, ::pitch] //= 4
+        return mask
+    speck = max(height * dice.uniform(0.03, 0.15), 1)
+    patches = noise(dice, width, height, (speck, 60 if how == "streaked" else speck))[..., 0]
+    kept = np.clip((patches.astype(np.float32) - dice.uniform(70, 100)) / 35, 0.2, 1)
+    return (mask * kept).astype(np.uint8)
+
+
+def _face_paint(dice: Dice, mask: np.ndarray, ink: Ink) -> Colour | np.ndarray:
+    if ink.second_colour is None:
+        return ink.colour
+    height, width = mask.shape
+    if not ink.split:
+        return gradient(dice, width, height, ink.colour, colours.mix(ink.colour, ink.second_colour, 0.6))
+    gaps = np.flatnonzero(mask.max(axis=0) < 64)
+    paint = solid(width, height, ink.colour)
+    if len(gaps):
+        paint[:, dice.choice(gaps.tolist()) :] = ink.second_colour
+    return paint
+
+
+def _cast_shadow(dice: Dice, canvas: Canvas, mask: np.ndarray, x: int, y: int, ink: Ink, depth: int) -> None:
+    assert ink.shadow is not None
+    side = dice.choice((-1, 0, 1, 1))
+    if ink.relief in ("soft", "glow"):
+        reach = 2 * depth + 1
+        padded = cv2.copyMakeBorder(mask, reach, reach, reach, reach, cv2.BORDER_CONSTANT)
+        shift = depth if ink.relief == "soft" else 0
+        blurred = cv2.blur(padded, (2 * reach - 1, 2 * reach - 1))
+        canvas.blend(blurred, x - reach + side * shift, y - reach + shift, ink.shadow, 1 if shift else 0.6)
+        return
+    if ink.relief == "embossed":
+        depth = (depth + 1) // 2
+        canvas.blend(mask, x - depth, y - depth, (255, 255, 255), 0.55)
+        side = 1
+    for step in range(1, depth + 2, max(depth // 3, 1)) if ink.relief == "deep" else (depth,):
+        canvas.blend(mask, x + side * step, y + step, ink.shadow)
+
+
+def write(dice: Dice, canvas: Canvas, mask: np.ndarray, x: int, y: int, ink: Ink) -> None:
+    """Paint a line's mask with its top left at (x, y), and label it."""
+    height, width = mask.shape
+    box, body = Box(x, y, width, height), mask
+    depth = max(round(ink.depth * height), 1)
+    if ink.outline is not None:
+        box = box.grown(depth, depth)
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * depth + 1, 2 * depth + 1))
+        body = cv2.dilate(cv2.copyMakeBorder(mask, depth, depth, depth, depth, cv2.BORDER_CONSTANT), disc)
+    if ink.shadow is not None:
+        _cast_shadow(dice, canvas, body, box.x, box.y, ink, depth)
+    if ink.outline is not None:
+        canvas.blend(body, box.x, box.y, ink.outline)
+    if ink.underlined:
+        canvas.fill(Box(x, box.bottom + depth - 1 + (height > 12), width, depth), ink.colour)
+    canvas.blend(_wear(dice, mask, ink.wear) if ink.wear else mask, x, y, _face_paint(dice, mask, ink))
+    canvas.mark_ink(mask, x, y)
+    canvas.lines.append(box.corners())

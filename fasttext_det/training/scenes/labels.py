@@ -1,0 +1,95 @@
+"""Judging, on the finished image, which of the drawn lines a person could read."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from . import colours
+from .camera import MAX_BLUR_PER_HEIGHT
+from .canvas import Box, Canvas, window
+
+_MIN_HEIGHT = 5.5
+_MAX_TILT_DEGREES = 17
+# A line that has lost more of its height than this to the image's edge cannot be read.
+_MIN_VISIBLE_HEIGHT = 0.75
+# In grey levels, between the letters and the pixels right beside them.
+_MIN_CONTRAST = 13
+# Lines on one row that are closer than this, in line heights, might be read as one.
+_MIN_COLUMN_GAP = 1.8
+
+
+@dataclass
+class Scene:
+    """Quads run clockwise from the top left, along pixel edges."""
+
+    image: np.ndarray  # uint8 (H, W, 3), RGB
+    lines: np.ndarray  # float32 (N, 4, 2), tight round each line's ink
+    ignored: np.ndarray  # float32 (M, 4, 2), regions that count neither way
+
+
+def line_heights(quads: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(quads[:, 3] + quads[:, 2] - quads[:, 0] - quads[:, 1], axis=1) / 2
+
+
+def _cut_to_image(quad: np.ndarray, width: int, height: int) -> tuple[np.ndarray, bool]:
+    """The visible part of a quad, and whether enough is left to read."""
+    along = np.linspace(0, 1, 129, dtype=np.float32)[:, None]
+    top, bottom = quad[0] + along * (quad[1] - quad[0]), quad[3] + along * (quad[2] - quad[3])
+    cut_top, cut_bottom = top.clip(0, (width, height)), bottom.clip(0, (width, height))
+    middle = (top[:, 0] + bottom[:, 0]) / 2
+    visible = (cut_bottom - cut_top)[:, 1] / np.maximum((bottom - top)[:, 1], 1e-3)
+    shown = np.flatnonzero((middle >= 0) & (middle <= width) & (visible > 0))
+    if len(shown) < 2:
+        return quad.clip(0, (width, height)), False
+    first, last = max(shown[0] - 1, 0), min(shown[-1] + 1, len(along) - 1)
+    part = np.stack((cut_top[first], cut_top[last], cut_bottom[last], cut_bottom[first]))
+    long_enough = len(shown) > 0.9 * len(along) or part[1, 0] - part[0, 0] > 1.2 * (part[3, 1] - part[0, 1])
+    whole_enough = visible[shown].mean() >= _MIN_VISIBLE_HEIGHT and visible[shown].min() >= 0.5
+    return part, bool(long_enough and whole_enough)
+
+
+def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
+    """Whether the letters differ from what borders them by more than that varies."""
+    box = Box(*cv2.boundingRect(quad)).grown(1, 1)
+    pixels, coverage = window(image, box), window(ink, box)
+    letters = cv2.threshold(coverage, 0.55 * int(coverage.max()), 255, cv2.THRESH_BINARY)[1]
+    near = cv2.dilate(letters, np.ones((3, 3) if box.height < 30 else (5, 5), np.uint8))
+    border = near & cv2.threshold(coverage, 70, 255, cv2.THRESH_BINARY_INV)[1]
+    if not cv2.countNonZero(letters) or not cv2.countNonZero(border):
+        return False
+    behind, deviation = (values.ravel().tolist() for values in cv2.meanStdDev(pixels, mask=border))
+    needed = max(_MIN_CONTRAST, 0.7 * colours.brightness(deviation))
+    return colours.contrast(cv2.mean(pixels, letters), behind) >= needed
+
+
+def _crowded(quads: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Which lines continue another one, at a like height, across too small a gap."""
+    starts, ends = (quads[:, 0] + quads[:, 3]) / 2, (quads[:, 1] + quads[:, 2]) / 2
+    step = starts[None] - ends[:, None]
+    taller, shorter = np.maximum.outer(heights, heights), np.minimum.outer(heights, heights)
+    close = (step[..., 0] > -0.2 * shorter) & (step[..., 0] < _MIN_COLUMN_GAP * shorter)
+    close &= (abs(step[..., 1]) < 0.4 * shorter) & (taller < 1.6 * shorter)
+    np.fill_diagonal(close, False)
+    return np.asarray(close.any(axis=0) | close.any(axis=1))
+
+
+def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
+    """Sort the canvas's lines into readable and ignored, as they look in the damaged `image`."""
+    quads = np.array(canvas.lines, np.float32).reshape(-1, 4, 2)
+    heights, direction = line_heights(quads), quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]
+    sound = (heights >= max(_MIN_HEIGHT, blur / MAX_BLUR_PER_HEIGHT)) & ~_crowded(quads, heights)
+    sound &= np.degrees(abs(np.arctan2(direction[:, 1], direction[:, 0]))) <= _MAX_TILT_DEGREES
+    inside = ((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2))
+    lines, ignored = list[np.ndarray](), list[np.ndarray]()
+    for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
+        if not whole:
+            quad, enough = _cut_to_image(quad, canvas.width, canvas.height)
+            quad, readable = quad.astype(np.float32), readable and enough
+            if cv2.contourArea(quad) < 1:
+                continue
+        (lines if readable and _stands_out(image, canvas.ink, quad) else ignored).append(quad)
+    return Scene(
+        np.ascontiguousarray(image),
+        *(np.array(each, np.float32).reshape(-1, 4, 2) for each in (lines, ignored)),
+    )
