@@ -1,0 +1,4 @@
+from fasttext_det.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="fasttext-det")

@@ -1,0 +1,1 @@
+"""The stages of `fasttext-det detect`: inputs, then a job on each in workers, then output."""
