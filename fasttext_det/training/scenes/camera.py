@@ -26,7 +26,7 @@ class Camera:
 
 
 def viewed_quad(dice: Dice, width: int, height: int, oblique: float = 0.35) -> np.ndarray:
-    """A rectangle's corners round the origin, turned a little and, with the chance `oblique`, seen from the side."""
+    """A rectangle's corners round the origin, turned and, with the chance `oblique`, seen from the side."""
     corners = np.array(((-1, -1), (1, -1), (1, 1), (-1, 1))) * (width / 2, height / 2)
     turn = math.radians(
         dice.weighted({0: 2, dice.gauss(0, 2): 5, dice.spread(15): 2.5, dice.spread(32): 0.2})

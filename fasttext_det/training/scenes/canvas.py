@@ -1,11 +1,12 @@
 """An image under construction, which carries its lines' labels through every move."""
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from .colours import Colour
+from .colours import Colour, brightness
 from .dice import Dice
 
 
@@ -57,12 +58,23 @@ def window(image: np.ndarray, box: Box) -> np.ndarray:
     return image[max(box.y, 0) : max(box.bottom, 0), max(box.x, 0) : max(box.right, 0)]
 
 
+def mean_and_variation(pixels: np.ndarray, mask: np.ndarray | None = None) -> tuple[list[float], float]:
+    """The mean colour, and the standard deviation in grey levels."""
+    mean, deviation = cv2.meanStdDev(pixels, mask=mask)
+    return mean.ravel().tolist(), brightness(deviation.ravel().tolist())
+
+
+@cache
+def _rounded_corner(radius: int) -> np.ndarray:
+    offsets = np.arange(radius, dtype=np.float32) + 0.5
+    return (255 * np.clip(radius + 0.5 - np.hypot(offsets[:, None], offsets), 0, 1)).astype(np.uint8)
+
+
 def rounded_mask(width: int, height: int, radius: float) -> np.ndarray:
     mask = np.full((height, width), 255, np.uint8)
     reach = int(min(radius, width / 2, height / 2))
     if reach:
-        offsets = np.arange(reach, dtype=np.float32) + 0.5
-        corner = 255 * np.clip(reach + 0.5 - np.hypot(offsets[:, None], offsets), 0, 1)
+        corner = _rounded_corner(reach)
         mask[-reach:, -reach:], mask[:reach, -reach:] = corner, corner[::-1]
         mask[-reach:, :reach], mask[:reach, :reach] = corner[:, ::-1], corner[::-1, ::-1]
     return mask
@@ -114,6 +126,12 @@ class Canvas:
         target = window(self.ink, Box(x, y, mask.shape[1], mask.shape[0]))
         target |= window(mask, Box(max(-x, 0), max(-y, 0), target.shape[1], target.shape[0]))
 
+    def inset(self, other: "Canvas", x: int, y: int) -> None:
+        """Copy `other`, which must fit, with its top left at (x, y)."""
+        window(self.image, other.bounds._replace(x=x, y=y))[:] = other.image
+        self.mark_ink(other.ink, x, y)
+        self.lines += [line + np.array((x, y), np.float32) for line in other.lines]
+
     def paste(self, other: "Canvas", quad: np.ndarray, shape: np.ndarray | None = None) -> None:
         """Lay `other` in perspective, with its corners on `quad`, through the mask `shape`."""
         area = bounding_box(quad).overlap(self.bounds)
@@ -124,9 +142,13 @@ class Canvas:
         pixels = cv2.getPerspectiveTransform(source - 0.5, (quad - 0.5 - (area.x, area.y)).astype(np.float32))
         size = area.width, area.height
         if shape is None:
-            shape = np.full_like(other.ink, 255)
-        image = cv2.warpPerspective(other.image, pixels, size, borderMode=cv2.BORDER_REPLICATE)
-        self.blend(cv2.warpPerspective(shape, pixels, size), area.x, area.y, image)
+            target = window(self.image, area)
+            target[:] = cv2.warpPerspective(
+                other.image, pixels, size, target.copy(), borderMode=cv2.BORDER_TRANSPARENT
+            )
+        else:
+            image = cv2.warpPerspective(other.image, pixels, size, borderMode=cv2.BORDER_REPLICATE)
+            self.blend(cv2.warpPerspective(shape, pixels, size), area.x, area.y, image)
         self.mark_ink(cv2.warpPerspective(other.ink, pixels, size), area.x, area.y)
         if other.lines:
             edges = cv2.getPerspectiveTransform(source, quad.astype(np.float32))

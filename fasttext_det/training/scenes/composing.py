@@ -100,13 +100,11 @@ class Composer:
         pen, varied, leading = self.pen(size), dice.chance(0.5), dice.log_uniform(0.08, 0.7)
         for index in range(count):
             if index and varied:
-                next_size = size * dice.log_uniform(0.4, 1.25)
-                pen = (
-                    self.pen(next_size)
-                    if dice.chance(0.6)
-                    else replace(pen, size=max(next_size, min(size, 11)))
-                )
-            words = dice.weighted({0: 3 if count == 1 else 0.8, 1: 4, 2: 3.5, 3: 2, 5: 1})
+                next_size = max(size * dice.log_uniform(0.4, 1.25), min(size, 11))
+                pen = self.pen(next_size) if dice.chance(0.6) else replace(pen, size=next_size)
+            if index and block.height + 0.8 * pen.size > max_height:
+                break
+            words = dice.weighted({0: 2.2 if count == 1 else 0.6, 1: 4, 2: 3.5, 3: 2, 5: 1})
             if line := self.line(pen, max_width, words + (words > 0 and pen.size < 0.6 * size)):
                 if block.height + leading * line.height + line.height > max_height:
                     break

@@ -29,7 +29,9 @@ _PROBES = {
     "arabic": "عشكةض",
     "devanagari": "कभषथ",
 }
-_NOT_FOR_READING = re.compile(r"symbol|math|ding|icon|emoji|music|keyboard|initials|quran|nastaliq", re.I)
+_NOT_FOR_READING = re.compile(
+    r"symbol|math|ding|icon|emoji|music|keyboard|initials|quran|nastaliq|nushu", re.I
+)
 _STYLE_WORDS = re.compile(
     r"[ -]?\b(thin|light|medium|bold|black|half|italic|condensed|narrow|wide|display|caption|code|no2)\b"
     r"| series .*|(?<=[A-Z])(Bold|Condensed|Italic)$",
@@ -37,8 +39,6 @@ _STYLE_WORDS = re.compile(
 )
 _PROBE_SIZE = 32
 _SHAPE_PROBE = "AEHKRSaeno25"
-# Dingbats score under 0.3 and flowing scripts about 0.4; see `Font.plainness`.
-_MIN_PLAINNESS = 0.35
 # Hairlines vanish at the sizes that scenes use.
 _MIN_WEIGHT = 0.17
 _BOLD_WEIGHT = 0.45
@@ -90,9 +90,16 @@ def _shapes(face: ImageFont.FreeTypeFont, characters: str) -> np.ndarray:
 def _family(name: str) -> str:
     """Names that differ only in weight, width or script are one design, so one family."""
     words = _STYLE_WORDS.sub("", name).split() or [name]
-    if words[0] == "Noto":
-        words = words[: 3 if "CJK" in words else 2]
-    return " ".join(words)
+    # Two words name a design, except where a maker's initials or "CJK" take up more.
+    return " ".join(words[: 3 if {"CJK", "PL"} & set(words) else 2]).lower()
+
+
+def _has_real_letters(face: ImageFont.FreeTypeFont) -> bool:
+    """Dingbat fonts put pictures of one size where the letters and the full stop belong."""
+    stop, capital, second = (_glyph(face, character) for character in ".HE")
+    return bool(
+        stop.shape[0] < 0.45 * capital.shape[0] and abs(len(capital) - len(second)) < 0.3 * len(capital)
+    )
 
 
 def _inspect(path: Path, plain_shapes: np.ndarray) -> Font | None:
@@ -100,20 +107,20 @@ def _inspect(path: Path, plain_shapes: np.ndarray) -> Font | None:
         face = ImageFont.truetype(path, _PROBE_SIZE, layout_engine=ImageFont.Layout.BASIC)
         name, style = face.getname()
         scripts = () if _NOT_FOR_READING.search(name or "") else _supported_scripts(face)
-        if not scripts:
+        if not scripts or ("latin" in scripts and not _has_real_letters(face)):
             return None
         shapes = _shapes(face, _SHAPE_PROBE if "latin" in scripts else _PROBES[scripts[0]])
     except OSError:  # damaged, or made of fixed-size bitmaps
         return None
-    plainness = float(np.corrcoef(shapes, plain_shapes)[0, 1]) if "latin" in scripts else Font.plainness
-    if not plainness >= _MIN_PLAINNESS or shapes.mean() < _MIN_WEIGHT:
+    if shapes.mean() < _MIN_WEIGHT:
         return None
+    plainness = float(np.corrcoef(shapes, plain_shapes)[0, 1]) if "latin" in scripts else Font.plainness
     return Font(
         path,
         _family(name or path.stem),
         scripts,
         weight=round(float(shapes.mean()), 3),
-        plainness=round(plainness, 3),
+        plainness=round(max(0.0, plainness), 3),
         italic=bool(re.search("italic|oblique", f"{name} {style}", re.I)),
         monospaced="latin" in scripts and face.getlength("i") == face.getlength("M"),
     )
@@ -169,15 +176,16 @@ def split_fonts(fonts: Sequence[Font]) -> tuple[list[Font], list[Font]]:
     return training, [font for font in fonts if font.family in held] or list(training)
 
 
-def _appeal(font: Font, use: str) -> float:
+def _appeal(font: Font, script: str, use: str) -> float:
     """How often real text of this use ("display", "body" or "till") is set in such a font."""
-    appeal = (0.08 + font.plainness**4) * (0.25 if font.italic else 1)
+    appeal = 0.3 if font.italic else 1.0
+    if script not in SQUARE_SCRIPTS and set(font.scripts) & set(SQUARE_SCRIPTS):
+        appeal *= 0.3
     bold = font.weight >= _BOLD_WEIGHT
     if use == "display":
-        return appeal * (2.5 if bold else 1) * (0.4 if font.monospaced else 1)
-    return (
-        appeal * font.plainness**2 * (0.5 if bold else 1) * (12 if use == "till" and font.monospaced else 1)
-    )
+        return appeal * (0.2 + font.plainness**2) * (2 if bold else 1) * (0.4 if font.monospaced else 1)
+    appeal *= (0.01 + font.plainness**1.5) * (0.5 if bold else 1)
+    return appeal * (12 if use == "till" and font.monospaced else 1)
 
 
 class FontPicker:
@@ -192,7 +200,7 @@ class FontPicker:
         if (script, use) not in self._odds:
             fonts, weights = [], []
             for family in self._families[script].values():
-                appeals = [_appeal(font, use) for font in family]
+                appeals = [_appeal(font, script, use) for font in family]
                 fonts += family
                 weights += [appeal * max(appeals) / sum(appeals) for appeal in appeals]
             self._odds[script, use] = fonts, list(accumulate(weights))

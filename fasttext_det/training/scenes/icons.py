@@ -97,7 +97,7 @@ def icon_mask(dice: Dice, side: int) -> np.ndarray:
             cv2.circle(badge, _CENTRE, 29, 255, dice.choice((cv2.FILLED, 4)))
         else:
             badge[2:-2, 2:-2] = 255
-        badge[12:52, 12:52] ^= cv2.resize(mask, (40, 40))
+        badge[12:52, 12:52] = cv2.absdiff(badge[12:52, 12:52], cv2.resize(mask, (40, 40)))
         mask = badge
     return cv2.resize(cv2.blur(mask, (_SIDE // side + 1,) * 2), (side, side))
 

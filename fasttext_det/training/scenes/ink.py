@@ -7,7 +7,7 @@ import numpy as np
 
 from . import colours
 from .backgrounds import gradient, noise
-from .canvas import Box, Canvas, solid, window
+from .canvas import Box, Canvas, mean_and_variation, solid, window
 from .colours import Colour
 from .dice import Dice
 
@@ -26,13 +26,12 @@ class Ink:
 
 
 def choose_ink(dice: Dice, canvas: Canvas, box: Box, faint: float = 0.0, fancy: float = 0.0) -> Ink:
-    """Ink that shows against what lies in `box`. `faint` and `fancy` are the chances of low contrast and effects."""
+    """Ink that shows against what lies in `box`, with the given chances of low contrast and of effects."""
     behind = window(canvas.image, box)
     if not behind.size:
         return Ink(colours.dark(dice))
-    mean, deviation = (values.ravel().tolist() for values in cv2.meanStdDev(behind))
-    busyness = colours.brightness(deviation)
-    needed = 65 + 1.6 * busyness
+    mean, busyness = mean_and_variation(behind)
+    needed = dice.choice((65, 90, 125)) + 1.6 * busyness
     ink = Ink(colours.against(dice, mean, needed), depth=dice.uniform(0.035, 0.09))
     reached = colours.contrast(ink.colour, mean)
     if reached < 2.6 * busyness:
@@ -42,7 +41,7 @@ def choose_ink(dice: Dice, canvas: Canvas, box: Box, faint: float = 0.0, fancy: 
     elif dice.chance(faint / 3):
         ink.colour = _same_brightness(dice, mean, 32 + 2 * busyness) or ink.colour
     if dice.chance(fancy):
-        _decorate(dice, ink, colours.mix(mean, mean, 0), needed)
+        _decorate(dice, ink, colours.shade(mean, 0), needed)
     return ink
 
 
@@ -74,6 +73,12 @@ def _decorate(dice: Dice, ink: Ink, background: Colour, needed: float) -> None:
             ink.shadow = colours.mix(background, ink.colour, 0.35)
     elif effect == "colours":
         ink.second_colour, ink.split = colours.against(dice, background, needed), dice.chance(0.55)
+        # A fade from darker than the background to lighter would vanish half-way.
+        if (
+            not ink.split
+            and colours.contrast(colours.mix(ink.colour, ink.second_colour, 0.5), background) < needed
+        ):
+            ink.second_colour = colours.mix(ink.colour, background, 0.35)
     elif effect == "wear":
         ink.wear = dice.choice(("worn", "worn", "dotted"))
     else:
@@ -83,16 +88,16 @@ def _decorate(dice: Dice, ink: Ink, background: Colour, needed: float) -> None:
 def _wear(dice: Dice, mask: np.ndarray, how: str) -> np.ndarray:
     height, width = mask.shape
     if how == "dotted":
-        if height < 12:
+        if height < 15:
             return mask
         pitch = max(height // 9, 2)
-        mask = cv2.dilate(mask, np.ones((2, 2), np.uint8))
-        mask[::pitch] //= 4
-        mask[:, ::pitch] //= 4
-        return mask
+        dots: np.ndarray = cv2.dilate(mask, np.ones((2, 2), np.uint8))
+        dots[::pitch] //= 3
+        dots[:, ::pitch] //= 3
+        return dots
     speck = max(height * dice.uniform(0.03, 0.15), 1)
     patches = noise(dice, width, height, (speck, 60 if how == "streaked" else speck))[..., 0]
-    kept = np.clip((patches.astype(np.float32) - dice.uniform(70, 100)) / 35, 0.2, 1)
+    kept = np.clip((patches.astype(np.float32) - dice.uniform(60, 95)) / 35, 0.2 if height > 18 else 0.55, 1)
     return (mask * kept).astype(np.uint8)
 
 
@@ -101,7 +106,7 @@ def _face_paint(dice: Dice, mask: np.ndarray, ink: Ink) -> Colour | np.ndarray:
         return ink.colour
     height, width = mask.shape
     if not ink.split:
-        return gradient(dice, width, height, ink.colour, colours.mix(ink.colour, ink.second_colour, 0.6))
+        return gradient(dice, width, height, ink.colour, ink.second_colour)
     gaps = np.flatnonzero(mask.max(axis=0) < 64)
     paint = solid(width, height, ink.colour)
     if len(gaps):

@@ -7,14 +7,14 @@ import numpy as np
 
 from . import colours
 from .camera import MAX_BLUR_PER_HEIGHT
-from .canvas import Box, Canvas, window
+from .canvas import Box, Canvas, mean_and_variation, window
 
 _MIN_HEIGHT = 5.5
 _MAX_TILT_DEGREES = 17
 # A line that has lost more of its height than this to the image's edge cannot be read.
 _MIN_VISIBLE_HEIGHT = 0.75
-# In grey levels, between the letters and the pixels right beside them.
-_MIN_CONTRAST = 13
+# In grey levels, between the letters and the pixels right beside them. Small lines need more.
+_MIN_CONTRAST = 11
 # Lines on one row that are closer than this, in line heights, might be read as one.
 _MIN_COLUMN_GAP = 1.8
 
@@ -55,12 +55,15 @@ def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
     pixels, coverage = window(image, box), window(ink, box)
     letters = cv2.threshold(coverage, 0.55 * int(coverage.max()), 255, cv2.THRESH_BINARY)[1]
     near = cv2.dilate(letters, np.ones((3, 3) if box.height < 30 else (5, 5), np.uint8))
-    border = near & cv2.threshold(coverage, 70, 255, cv2.THRESH_BINARY_INV)[1]
+    border = cv2.bitwise_and(near, cv2.threshold(coverage, 70, 255, cv2.THRESH_BINARY_INV)[1])
     if not cv2.countNonZero(letters) or not cv2.countNonZero(border):
         return False
-    behind, deviation = (values.ravel().tolist() for values in cv2.meanStdDev(pixels, mask=border))
-    needed = max(_MIN_CONTRAST, 0.7 * colours.brightness(deviation))
-    return colours.contrast(cv2.mean(pixels, letters), behind) >= needed
+    face, face_variation = mean_and_variation(pixels, letters)
+    behind, variation = mean_and_variation(pixels, border)
+    needed = _MIN_CONTRAST + 50 / box.height
+    # Raised letters have a light side and a dark side, which cancel in the mean.
+    raised = box.height > 16 and variation > max(1.5 * needed, 1.5 * face_variation)
+    return raised or colours.contrast(face, behind) >= max(needed, 0.7 * variation)
 
 
 def _crowded(quads: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -80,7 +83,7 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
     heights, direction = line_heights(quads), quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]
     sound = (heights >= max(_MIN_HEIGHT, blur / MAX_BLUR_PER_HEIGHT)) & ~_crowded(quads, heights)
     sound &= np.degrees(abs(np.arctan2(direction[:, 1], direction[:, 0]))) <= _MAX_TILT_DEGREES
-    inside = ((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2))
+    inside = np.asarray(((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2)))
     lines, ignored = list[np.ndarray](), list[np.ndarray]()
     for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
         if not whole:

@@ -1,6 +1,6 @@
 """Scenes that a camera sees: overlays, signs, streets, captions and text-free clutter."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from . import colours, lookalikes
 from .backgrounds import material
 from .camera import tilt, viewed_quad
-from .canvas import Box, Canvas, bounding_box, rounded_mask, solid, window
+from .canvas import Box, Canvas, bounding_box, mean_and_variation, rounded_mask, solid, window
 from .composing import Block, Composer
+from .dice import Dice
 from .icons import draw_icons
 from .ink import Ink, choose_ink
 
@@ -37,7 +38,7 @@ def overlay(composer: Composer, width: int, height: int) -> Canvas:
     canvas = Canvas(
         solid(width, height, colours.surface(dice)) if plain else composer.scenery.cut(dice, width, height)
     )
-    for _ in range(dice.between(4, 7)):
+    for _ in range(dice.between(4, 6)):
         block, margin = _overlay_block(composer, width - 24), dice.between(3, 10)
         if (
             block is None
@@ -68,62 +69,74 @@ def _wall(composer: Composer, width: int, height: int) -> Canvas:
     return canvas
 
 
-def _signboard(composer: Composer, block: Block) -> tuple[Canvas, np.ndarray]:
-    """A board that carries `block`, and the mask of its shape."""
-    dice, unit = composer.dice, block.line_height
-    side, top = (int(unit * dice.log_uniform(0.12, reach)) + 2 for reach in (1.6, 1.0))
-    oval = dice.chance(0.07)
-    if oval:
-        side, top = side + block.width // 4, top + block.height // 4
-    icon = int(min(block.height, 2.5 * unit) * dice.uniform(0.8, 1)) if dice.chance(0.25) and not oval else 0
-    icon_room = int(icon + unit * dice.uniform(0.3, 1)) if icon else 0
-    width, height = block.width + 2 * side + icon_room, block.height + 2 * top
+@dataclass(frozen=True)
+class _Board:
+    """A signboard's measurements, settled before it is painted in case it finds no room."""
+
+    block: Block
+    side: int  # the margins
+    top: int
+    oval: bool
+    icon: int  # the pictogram's size, and the width set aside for it
+    icon_room: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.block.width + 2 * self.side + self.icon_room, self.block.height + 2 * self.top
+
+
+def _measure_board(dice: Dice, block: Block) -> _Board:
+    unit = block.line_height
+    side, top = (int(min(unit, 36) * dice.log_uniform(0.1, reach)) + 2 for reach in (1.5, 0.9))
+    if dice.chance(0.06):
+        return _Board(block, side + block.width // 4, top + block.height // 4, True, 0, 0)
+    icon = int(min(block.height, 2.5 * unit) * dice.uniform(0.8, 1)) if dice.chance(0.22) else 0
+    return _Board(block, side, top, False, icon, int(icon + unit * dice.uniform(0.3, 1)) if icon else 0)
+
+
+def _paint_board(composer: Composer, plan: _Board) -> Canvas:
+    dice, block, side, top = composer.dice, plan.block, plan.side, plan.top
+    width, height = plan.size
     colour, icon_first = colours.surface(dice), dice.chance(0.6)
     board = Canvas(material(dice, width, height, colour))
-    trim, radius = (
-        colours.against(dice, colour, 60),
-        dice.choice((0, 0, min(side, top) * dice.uniform(0.5, 2))),
-    )
+    trim = colours.against(dice, colour, 60)
     divided = len(block.lines) > 1 and dice.chance(0.25)
     if divided:
         (first, _, _), (_, _, second_top) = block.lines[:2]
         divide = top + (first.height + second_top) // 2
-        board.fill(
-            Box(0, 0, width, divide) if dice.chance(0.6) else Box(side, divide, width - 2 * side, 1), trim
-        )
-    if dice.chance(0.45) and not oval:
+        header, rule = Box(0, 0, width, divide), Box(side, divide, width - 2 * side, 1)
+        board.fill(header if dice.chance(0.6) else rule, trim)
+    if dice.chance(0.45) and not plan.oval:
         stroke = max(int(min(side, top) * dice.uniform(0.15, 0.45)), 1)
-        frame = board.bounds.grown(*[-dice.choice((0, stroke))] * 2)
-        cv2.rectangle(board.image, frame, trim, stroke)
-    if icon:
-        draw_icons(
-            dice,
-            board,
-            Box(side if icon_first else width - side - icon, (height - icon) // 2, icon, icon),
-            trim,
-        )
-    left = side + icon_room * icon_first
-    composer.paint_block(board, block, left, top, faint=0.18, fancy=0.3, line_by_line=divided)
-    shape = rounded_mask(width, height, radius)
-    if oval:
-        shape[:] = 0
-        cv2.ellipse(shape, ((width / 2, height / 2), (width, height), 0), 255, cv2.FILLED, cv2.LINE_AA)
-    return board, shape
+        inset = dice.choice((0, stroke))
+        cv2.rectangle(board.image, board.bounds.grown(-inset, -inset), trim, stroke)
+    if plan.icon:
+        x = side if icon_first else width - side - plan.icon
+        draw_icons(dice, board, Box(x, (height - plan.icon) // 2, plan.icon, plan.icon), trim)
+    left = side + plan.icon_room * icon_first
+    composer.paint_block(board, block, left, top, faint=0.15, fancy=0.3, line_by_line=divided)
+    return board
 
 
 def _hang_sign(composer: Composer, canvas: Canvas, block: Block) -> None:
     dice = composer.dice
-    board, shape = _signboard(composer, block)
-    quad = viewed_quad(dice, board.width, board.height)
+    plan = _measure_board(dice, block)
+    width, height = plan.size
+    quad = viewed_quad(dice, width, height)
     extent = bounding_box(quad)
-    box = canvas.find_room(dice, extent.width, extent.height, block.line_height / 2, dice.choice((0, 0, 0.2)))
+    box = canvas.find_room(dice, extent.width, extent.height, 3, dice.choice((0, 0, 0.2)))
     if box is None:
         return
     quad += (box.x - extent.x, box.y - extent.y)
-    if dice.chance(0.3):
-        edge = quad + np.array((dice.spread(3), dice.uniform(1, 4)))
+    radius = dice.choice((0, 0, min(plan.side, plan.top) * dice.uniform(0.5, 2)))
+    shape = rounded_mask(width, height, radius)
+    if plan.oval:
+        shape[:] = 0
+        cv2.ellipse(shape, ((width / 2, height / 2), (width, height), 0), 255, cv2.FILLED, cv2.LINE_AA)
+    elif not radius and dice.chance(0.4):
+        edge = quad + np.array((dice.spread(3), dice.uniform(1, 3)))
         cv2.fillConvexPoly(canvas.image, edge.astype(np.int32), colours.dark(dice))
-    canvas.paste(board, quad, shape)
+    canvas.paste(_paint_board(composer, plan), quad, shape)
 
 
 def write_on_background(
@@ -135,7 +148,7 @@ def write_on_background(
     if box is None:
         return
     behind = window(canvas.image, box)
-    if behind.size and cv2.meanStdDev(behind)[1].mean() > dice.uniform(25, 50):
+    if behind.size and mean_and_variation(behind)[1] > dice.uniform(25, 50):
         canvas.fill(box.grown(3, 3), colours.surface(dice), opacity=dice.uniform(0.6, 0.95))
     composer.paint_block(canvas, block, box.x, box.y, faint, fancy)
 
@@ -163,11 +176,14 @@ def sign(composer: Composer, width: int, height: int) -> Canvas:
         if on_object
         else _wall(composer, width, height)
     )
-    sizes = _block_sizes(composer, dice.between(3, 5), 11, 48)
+    sizes = _block_sizes(composer, dice.between(3, 4), 13, 48)
     if dice.chance(0.3):
         sizes[0] = dice.log_uniform(45, 130)
-    for size in sizes:
-        block = composer.block(size, width * 0.88, height * 0.75, dice.weighted({1: 4, 2: 3, 3: 2, 5: 1}))
+    for index, size in enumerate(sizes):
+        across, down = (0.45, 0.3) if index else (0.88, 0.7)
+        block = composer.block(
+            size, width * across, height * down, dice.weighted({1: 3.5, 2: 3, 3: 2.5, 5: 1})
+        )
         if block and lettered:
             write_on_background(composer, canvas, block, faint=0.25, fancy=0.45)
         elif block:
@@ -182,10 +198,13 @@ def _fascia(composer: Composer, canvas: Canvas, box: Box) -> None:
     """A shop's name on a band, with smaller lettering beside it where there is room."""
     dice = composer.dice
     band = Canvas(material(dice, box.width, box.height, colours.surface(dice)))
-    for share in (dice.uniform(0.5, 0.95), 0.35, 0.3):
-        if block := composer.block(box.height * share, box.width * 0.9, box.height - 6, dice.between(1, 2)):
-            write_on_background(composer, band, block, faint=0.25, fancy=0.35, spill=0)
-    canvas.paste(band, box.corners())
+    sizes = [(box.height * dice.uniform(0.45, 0.9), 0.9)]
+    if box.width > 250:
+        sizes.append((max(box.height * 0.3, 11), 0.25))
+    for size, share in sizes:
+        if block := composer.block(size, box.width * share, box.height - 6, 1 + (size < 0.55 * box.height)):
+            write_on_background(composer, band, block, faint=0.2, fancy=0.35, spill=0)
+    canvas.inset(band, box.x, box.y)
     canvas.fill(Box(box.x, box.bottom, box.width, 2), colours.dark(dice))
     canvas.taken.append(box.grown(0, 2))
 
@@ -194,7 +213,7 @@ def street(composer: Composer, width: int, height: int) -> Canvas:
     """Shop fronts from the pavement: storeys of windows, fascias and small notices, all seen at an angle."""
     dice = composer.dice
     canvas = Canvas(composer.scenery.cut(dice, width, height))
-    top = dice.between(-10, 50)
+    top = dice.between(5, 50)
     while top < height - 24:
         storey = Box(0, max(top, 0), width, min(int(dice.log_uniform(22, 64)), height - max(top, 0)))
         split = dice.between(0.35 * width, 0.65 * width) if dice.chance(0.5) else width
@@ -205,7 +224,7 @@ def street(composer: Composer, width: int, height: int) -> Canvas:
                 canvas.fill(box, colours.muted(dice), opacity=0.8)
                 lookalikes.draw_pattern(dice, canvas, box, dice.choice((lookalikes.windows, None)))
         top = storey.bottom + dice.between(3, 50)
-    for size in _block_sizes(composer, dice.between(1, 4), 10, 22):
+    for size in _block_sizes(composer, dice.between(1, 3), 12, 24):
         if block := composer.block(size, width * 0.35, height * 0.25, dice.between(1, 3)):
             _hang_sign(composer, canvas, block)
     if dice.chance(0.2):

@@ -16,7 +16,7 @@ from .dice import Dice
 from .fonts import Font, FontPicker
 from .labels import Scene, label, line_heights
 from .typesetting import Typesetter
-from .wording import SCRIPTS
+from .wording import CASED_SCRIPTS, SCRIPTS
 
 
 class _Kind(NamedTuple):
@@ -46,6 +46,8 @@ KINDS = tuple(_KINDS)
 _SCRIPT_SHARES = dict(zip(SCRIPTS, (65, 4, 2, 15, 4, 4, 3, 3), strict=True))
 _MEAN_AREA = 384 * 288
 _CLOSE_CROP_CHANCE = 0.04
+# Scripts with more strokes to a line's height bear this much less blur.
+_DENSE_SCRIPT_PENALTY = 1.4
 # Now and then no block finds room, or none survives the camera.
 _ATTEMPTS = 4
 
@@ -102,4 +104,6 @@ class SceneRenderer:
             line_height = float(heights[len(heights) // 6])
             if kind != "overlay" and dice.chance(_CLOSE_CROP_CHANCE):
                 canvas = _close_crop(dice, canvas)
-        return label(canvas, *photograph(dice, canvas.image, _KINDS[kind].camera, line_height))
+        density = _DENSE_SCRIPT_PENALTY if composer.script not in CASED_SCRIPTS else 1
+        image, blur = photograph(dice, canvas.image, _KINDS[kind].camera, line_height / density)
+        return label(canvas, image, blur * density)

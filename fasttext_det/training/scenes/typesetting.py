@@ -13,9 +13,9 @@ from .fonts import UNMAPPED_CHARACTER, Font
 from .wording import SHAPED_SCRIPTS
 
 # Glyphs are drawn at these sizes only. Scaling down by under two needs no more than linear interpolation.
-_MASTER_SIZES = (12, 18, 28, 44, 72)
+_MASTER_SIZES = (13, 22, 38, 64)
 _ASCENT, _DESCENT = 1.15, 0.5
-_CACHE_BYTES = 250_000_000
+_CACHE_BYTES = 350_000_000
 _GLYPH_OVERHEAD_BYTES = 350
 # Coverage under a quarter does not read as ink, so it does not widen a label.
 _FAINT = 63
@@ -73,11 +73,14 @@ def _rows(size: int) -> int:
 
 def _draw_glyph(face: ImageFont.FreeTypeFont, unit: str, aliased: bool) -> _Glyph:
     size, mode = int(face.size), "1" if aliased else "L"
-    bitmap, (bearing, top) = face.getmask2(unit, mode, anchor="ls")
-    sheet = Image.new("L", (max(bitmap.size[0], 1), _rows(size)))
-    ImageDraw.Draw(sheet).draw.draw_bitmap((0, int(size * _ASCENT) + top), bitmap, 255)
-    columns = np.frombuffer(sheet.transpose(Image.Transpose.TRANSPOSE).tobytes(), np.uint8)
-    return _Glyph(columns, bearing, face.getlength(unit, mode), len(unit))
+    advance, overhang = face.getlength(unit, mode), size // 2
+    sheet = Image.new("L", (int(advance) + 2 * overhang, _rows(size)))
+    draw = ImageDraw.Draw(sheet)
+    draw.fontmode = mode
+    draw.text((overhang, int(size * _ASCENT)), unit, 255, face, "ls")
+    left, _, right, _ = sheet.getbbox() or (0, 0, 0, 0)
+    columns = np.frombuffer(sheet.tobytes(), np.uint8).reshape(sheet.height, -1)[:, left:right].T.flatten()
+    return _Glyph(columns, left - overhang, advance, len(unit))
 
 
 def _assemble(placed: list[tuple[int, _Glyph]], rows: int) -> np.ndarray:
@@ -96,7 +99,7 @@ def _crop_to_ink(mask: np.ndarray, baseline: float, characters: int) -> Stencil 
 
 
 def _widest_gap(mask: np.ndarray) -> int:
-    inked = np.flatnonzero(mask.max(axis=0) > _FAINT)
+    inked = np.flatnonzero(cv2.reduce(mask, 0, cv2.REDUCE_MAX) > _FAINT)
     return int((inked[1:] - inked[:-1]).max(initial=1)) - 1
 
 
@@ -112,7 +115,7 @@ class Typesetter:
         smooth = pen.raster == "smooth"
         size = round(pen.size)
         if smooth:
-            size = next((master for master in _MASTER_SIZES if master >= 1.15 * pen.size), _MASTER_SIZES[-1])
+            size = next((master for master in _MASTER_SIZES if master >= 1.05 * pen.size), _MASTER_SIZES[-1])
         scale_y = pen.size / size if smooth else 1
         scale_x = scale_y * pen.stretch if smooth else 1
         placed, characters = self._place(text, pen, size, max_width / scale_x)
@@ -168,7 +171,7 @@ class Typesetter:
         if UNMAPPED_CHARACTER not in glyphs:
             glyphs[UNMAPPED_CHARACTER] = _draw_glyph(face, UNMAPPED_CHARACTER, aliased)
         glyph, missing = _draw_glyph(face, unit, aliased), glyphs[UNMAPPED_CHARACTER]
-        lacking = not glyph.columns.any() or (missing and np.array_equal(glyph.columns, missing.columns))
+        lacking = not glyph.columns.size or (missing and np.array_equal(glyph.columns, missing.columns))
         glyphs[unit] = None if lacking else glyph
         self._cached_bytes += len(glyph.columns) + _GLYPH_OVERHEAD_BYTES
         return glyphs[unit]

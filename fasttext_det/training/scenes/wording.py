@@ -1,5 +1,7 @@
 """Invented words, numbers and phrases that look like each script's writing."""
 
+# ruff: noqa: RUF001 (letters that resemble Latin ones are meant)
+
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -9,13 +11,14 @@ SCRIPTS = ("latin", "cyrillic", "greek", "chinese", "japanese", "korean", "arabi
 CASED_SCRIPTS = ("latin", "cyrillic", "greek")
 SQUARE_SCRIPTS = ("chinese", "japanese", "korean")
 SHAPED_SCRIPTS = ("arabic", "devanagari")
+_UNSPACED_SCRIPTS = ("chinese", "japanese")
 
 # Onsets, vowels and codas. Repeats stand for frequency.
 _SYLLABLES = {
     "latin": (
         "t t t t n n s s s r r r l l l d d c c c m m m p p p f f b b h h g g w w v v k y j z qu "
         "th th st ch sh pr tr br cl gr pl fr",
-        "e e e e e e e e a a a a a a o o o o o i i i i i i u u ea ou ee oo io ai y " * 3 + "é ü á ö",
+        "e e e e e e e e a a a a a a o o o o o i i i i i i u u ea ou ee oo io ai y " * 3 + "é ü",
         "n n n s s s r r r t t l l d d m y g c k p x w f ng nt st ll ck nd ss rt",
     ),
     "cyrillic": (
@@ -43,7 +46,7 @@ _SYLLABLES = {
 _SIMPLE_HAN = "一二三十人大小中上下口日月山水工天文出入公司行店市生本北京年不心内用电门区业"
 _VOCABULARY_SIZE = 4000
 # Shaped words are drawn and cached whole, so they have to come round again.
-_SHAPED_VOCABULARY_SIZE = 500
+_SHAPED_VOCABULARY_SIZE = 300
 _NUMBER_FORMATS = (
     *("#", "##", "##", "###", "###", "####", "20##", "19##", "#####", "##%", "#.##", "##.##", "##.##"),
     *("$#.##", "$##", "£##.##", "€###", "#,###", "##/##/20##", "##-##-##", "##:##", "##:##:##", "#.#"),
@@ -143,7 +146,7 @@ def token(dice: Dice, script: str) -> str:
 
 
 def _punctuate(dice: Dice, word: str, script: str) -> str:
-    if script in SQUARE_SCRIPTS[:2]:
+    if script in _UNSPACED_SCRIPTS:
         return word + dice.choice("，。、：")
     return dice.choice(
         ("{},", "{},", "{}.", "{}.", "{}:", "{}!", "{}?", "({})", "{}'s", "{} &", "{} -")
@@ -165,4 +168,4 @@ def phrase(dice: Dice, script: str, words: int, case: str) -> str:
             chosen[index] = number(dice)
         elif dice.chance(0.1 if words > 2 else 0.04):
             chosen[index] = _punctuate(dice, chosen[index], script)
-    return _recase(dice, ("" if script in SQUARE_SCRIPTS[:2] else " ").join(chosen), case)
+    return _recase(dice, ("" if script in _UNSPACED_SCRIPTS else " ").join(chosen), case)
