@@ -1,0 +1,91 @@
+"""The compiled engine's Python face: arrays of pixels in, arrays of results out. Detector checks the input."""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from fasttext_det import refiner, scanner
+from fasttext_det.model import SETTING_RANGES, SMALLEST_MIN_HEIGHT, Model
+from fasttext_det.variants import active_variant, load_variant
+
+__all__ = ["SMALLEST_MIN_HEIGHT", "Cutter", "Engine", "PixelFormat", "ResponseMap"]
+
+BOX = np.dtype([("box", np.int32, 4), ("score", np.float32), ("quad", np.float32, (4, 2))])
+
+
+class PixelFormat(enum.IntEnum):
+    GREY = 0
+    RGB = 1
+    BGR = 2
+    RGBA = 3
+    BGRA = 4
+
+
+class ResponseMap(NamedTuple):
+    """The scanner's answers on one level of the pyramid.
+
+    `responses[row, column]` is for the window centred on `((column + 0.5) * pitch, (row + 0.5) * pitch)`
+    in the image.
+    """
+
+    responses: np.ndarray  # float32, from -1 (no text) to 1 (text)
+    scale: float  # the level's size over the image's
+
+    @property
+    def pitch(self) -> float:
+        return scanner.WINDOW_STEP / self.scale
+
+
+class Engine:
+    """A model, packed for one variant. Threads may share it. Options that are left out are the model's own."""
+
+    def __init__(self, model: Model, *, threads: int = 1, variant: str | None = None, **options: float) -> None:
+        self._module = load_variant(variant or active_variant())
+        settings = {name: getattr(model, name) for name in SETTING_RANGES} | options | {"threads": threads}
+        layers = [] if model.refiner_weights is None else refiner.to_integers(model.refiner_weights)
+        self.searcher = self._module.Searcher(scanner.pack(model.scanner_weights), layers, settings)
+
+    def detect(self, array: np.ndarray, pixel_format: PixelFormat) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Boxes, scores and quads, in reading order."""
+        found = np.frombuffer(self.searcher.detect(self._module.Pixels(array, pixel_format)), BOX)
+        return found["box"].copy(), found["score"].copy(), found["quad"].copy()
+
+    def has_text(self, array: np.ndarray, pixel_format: PixelFormat) -> bool:
+        return bool(self.searcher.has_text(self._module.Pixels(array, pixel_format)))
+
+    def scan(self, array: np.ndarray, pixel_format: PixelFormat) -> list[ResponseMap]:
+        zero = np.float32(scanner.TOPS[-1] / 2)
+        return [
+            ResponseMap(np.divide(responses, zero, dtype=np.float32) - 1, 1 / step)
+            for responses, (_, _, step) in self.searcher.scan(self._module.Pixels(array, pixel_format))
+        ]
+
+    def lines(self, rgb: np.ndarray, *, checked: bool = True) -> np.ndarray:
+        """Rows of left, right, y, slope, height and score: unpadded lines, or the scanner's candidates."""
+        lines: np.ndarray = self.searcher.lines(self._module.Pixels(rgb, PixelFormat.RGB), checked)
+        return lines
+
+
+class Cutter:
+    """Cuts from an RGB image exactly what the networks would see of it. For one thread."""
+
+    def __init__(self, variant: str | None = None) -> None:
+        self._module = load_variant(variant or active_variant())
+        self._scratch = self._module.Scratch()
+
+    def views(self, rgb: np.ndarray, places: np.ndarray, width: int, height: int) -> np.ndarray:
+        """uint8 (N, 3, height, width) for rows of x, y (the top left corner) and step (a pixel's side)."""
+        pixels = self._module.Pixels(rgb, PixelFormat.RGB)
+        views: np.ndarray = self._scratch.cut_views(pixels, _rows(places, 3), width, height)
+        return views
+
+    def strips(self, rgb: np.ndarray, places: np.ndarray, columns: int) -> np.ndarray:
+        """int8 (N, 3, 32, 8 * columns) for rows of x, y, step and slope."""
+        pixels = self._module.Pixels(rgb, PixelFormat.RGB)
+        strips: np.ndarray = self._scratch.cut_strips(pixels, _rows(places, 4), columns)
+        return strips
+
+
+def _rows(places: np.ndarray, length: int) -> np.ndarray:
+    return np.ascontiguousarray(places, np.float64).reshape(-1, length)

@@ -1,0 +1,8 @@
+"""Asks the processor what it can run. Built with no special instructions, so it is safe to import first."""
+
+cdef extern from "processor.h":
+    bint processor_has_avx2()
+
+
+def has_avx2():
+    return processor_has_avx2()

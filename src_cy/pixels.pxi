@@ -1,0 +1,127 @@
+# The caller's pixels: their formats, their transparency, and the colour that lies beyond their edge.
+
+cdef enum:
+    GREY, RGB, BGR, RGBA, BGRA
+
+cdef enum:
+    MAX_SIDE = 1 << 20
+    OPAQUE = -1  # the backdrop of an image that needs none
+    LEAST_CONTRAST = 48  # ink that is closer than this to the backdrop counts as lost
+
+cdef struct Image:
+    const uint8_t* pixels
+    int width
+    int height
+    ptrdiff_t stride
+    int format
+
+
+cdef inline int bytes_per_pixel(int format) noexcept nogil:
+    return 1 if format == GREY else 3 if format <= BGR else 4
+
+
+cdef bint is_valid(const Image* image) noexcept nogil:
+    cdef ptrdiff_t row_bytes = <ptrdiff_t>image.width * bytes_per_pixel(image.format)
+    return (image.pixels != NULL and GREY <= image.format <= BGRA
+            and 0 < image.width <= MAX_SIDE and 0 < image.height <= MAX_SIDE
+            and (image.height == 1 or image.stride >= row_bytes or image.stride <= -row_bytes))
+
+
+cdef inline uint8_t laid_on(int backdrop, uint8_t value, uint8_t alpha) noexcept nogil:
+    cdef uint16_t mixed = value * alpha + backdrop * (255 - alpha) + 128
+    return (mixed + (mixed >> 8)) >> 8
+
+
+cdef bint is_opaque(const uint8_t* row, int width) noexcept nogil:
+    cdef uint8_t[4] common
+    cdef int32_t bits = -1
+    cdef Py_ssize_t x
+    for x in range(width):
+        bits &= read32(row + 4 * x)
+    memcpy(common, &bits, 4)
+    return common[3] == 255
+
+
+cdef int choose_backdrop(const Image* image) noexcept nogil:
+    """The grey level to lay a transparent image on: the one that hides the least of its shapes' outlines.
+
+    That is white under dark ink, black under light ink, and mid-grey where there is both.
+    """
+    cdef int[3] greys = [255, 0, 128]
+    cdef int64_t[3] lost = [0, 0, 0]
+    cdef int64_t outline = 0, brightness = 0
+    cdef const uint8_t* row
+    cdef const uint8_t* ink
+    cdef int x, y, edge, lightest, darkest, choice, best
+    cdef bint transparent = False
+    if image.format < RGBA:
+        return OPAQUE
+    for y in range(image.height):
+        row = image.pixels + y * image.stride
+        if is_opaque(row, image.width):
+            continue
+        transparent = True
+        for x in range(image.width - 1):
+            edge = row[4 * x + 7] - row[4 * x + 3]
+            if edge == 0:
+                continue
+            ink = row + 4 * (x + (edge > 0))
+            edge = abs(edge)
+            lightest, darkest = max(ink[0], ink[1], ink[2]), min(ink[0], ink[1], ink[2])
+            outline += edge
+            brightness += edge * (ink[0] + 2 * ink[1] + ink[2])
+            for choice in range(3):
+                if max(lightest - greys[choice], greys[choice] - darkest) < LEAST_CONTRAST:
+                    lost[choice] += edge
+    if not transparent:
+        return OPAQUE
+    best = brightness > 4 * 128 * outline
+    for choice in range(3):
+        if lost[choice] + outline // 200 < lost[best]:  # a few stray pixels are no reason to change
+            best = choice
+    return greys[best]
+
+
+cdef inline int plane_of(int format, int channel) noexcept nogil:
+    """Planes are in RGB order."""
+    return 2 - channel if format == BGR or format == BGRA else channel
+
+
+cdef uint8_t border_median(const Image* image, int backdrop, int channel) noexcept nogil:
+    """The image is continued in this colour, so that text which touches the edge stands on its background."""
+    cdef int[256] counts
+    cdef const uint8_t* pixel
+    cdef int size = bytes_per_pixel(image.format), total = 0, seen = 0, value = 0, n, side
+    memset(counts, 0, sizeof(counts))
+    for side in range(2):
+        for n in range(image.width + image.height):
+            if n < image.width:
+                pixel = image.pixels + side * (image.height - 1) * image.stride + n * size
+            else:
+                pixel = image.pixels + (n - image.width) * image.stride + side * (image.width - 1) * size
+            counts[pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])] += 1
+            total += 1
+    while 2 * (seen + counts[value]) < total:
+        seen += counts[value]
+        value += 1
+    return value
+
+
+cdef void split_row(const Image* image, int backdrop, int y, uint8_t* first, uint8_t* second,
+                    uint8_t* third) noexcept nogil:
+    """Copy one row into a plane per channel. Each case is its own loop, which the compiler vectorises."""
+    cdef const uint8_t* row = image.pixels + y * image.stride
+    cdef Py_ssize_t x, width = image.width
+    if image.format == GREY:
+        memcpy(first, row, width)
+    elif image.format <= BGR:
+        for x in range(width):
+            first[x], second[x], third[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+    elif backdrop == OPAQUE:
+        for x in range(width):
+            first[x], second[x], third[x] = row[4 * x], row[4 * x + 1], row[4 * x + 2]
+    else:
+        for x in range(width):
+            first[x], second[x], third[x] = (laid_on(backdrop, row[4 * x], row[4 * x + 3]),
+                                             laid_on(backdrop, row[4 * x + 1], row[4 * x + 3]),
+                                             laid_on(backdrop, row[4 * x + 2], row[4 * x + 3]))

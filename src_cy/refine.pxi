@@ -1,0 +1,159 @@
+# From a candidate to lines: the refiner marks text along its strip, and each run of marks is a line.
+# A line that sat badly in its strip, or ran out of it, is looked at again in a strip of its own.
+
+cdef enum:
+    # A column's answers: whether each of its cells is text, as logits, then the line's top and bottom.
+    CELLS = 4
+    TOP_ANSWER = CELLS
+    BOTTOM_ANSWER = CELLS + 1
+    CELL_WIDTH = COLUMN_WIDTH / CELLS
+    EDGE_UNIT = 4  # pixels of the strip per unit of a top or bottom answer
+    CONTEXT_COLUMNS = 5  # how far the refiner sees: pieces of a long strip overlap by this much
+
+cdef struct Column:
+    int16_t[CELLS] logits
+    int16_t top
+    int16_t bottom
+
+cdef struct RefinerMemory:
+    StripPixels pixels
+    Buffer maps
+    Buffer columns
+    Lines pending
+
+
+cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
+                     const Strip* strip, int count) noexcept nogil:
+    """Put the refiner's answers for `count` columns in `memory.columns`. Returns false if memory ran out."""
+    cdef const int16_t* answers
+    cdef int done = 0, first, stop, n
+    if not (reserve(&memory.maps, refiner.memory_words * sizeof(int16_t))
+            and reserve(&memory.columns, round_up(count, 256) * sizeof(Column))):
+        return False
+    while done < count:
+        first = max(0, done - CONTEXT_COLUMNS)
+        stop = min(count, first + MAX_COLUMNS)
+        cut_strip(&memory.pixels, resampler, source, strip, first * COLUMN_WIDTH, (stop - first) * COLUMN_WIDTH)
+        even_contrast(&memory.pixels, (stop - first) * COLUMN_WIDTH, <int16_t*>memory.maps.data + MAP_MARGIN)
+        answers = run_refiner(refiner, <int16_t*>memory.maps.data, stop - first)
+        if stop < count:
+            stop -= CONTEXT_COLUMNS
+        for n in range(done, stop):
+            memcpy(<Column*>memory.columns.data + n, answers + (n - first) * ANSWER_CHANNELS, sizeof(Column))
+        done = stop
+    return True
+
+
+cdef int strip_along(const Line* line, int image_width, Strip* strip) noexcept nogil:
+    """Lay a strip over a line, with room at each end for it to grow. Returns its number of columns."""
+    cdef double step = line.height / STRIP_INK, spare = (T[8] if line.passes == 0 else T[9]) * line.height
+    cdef double left = max(line.left - spare, -line.height)
+    cdef double right = min(line.right + spare, image_width + line.height)
+    cdef int columns = max(1, <int>((right - left) / (COLUMN_WIDTH * step) + 0.5))
+    cdef Line axis = line[0]
+    if fabs(axis.slope) * length_of(line) < T[10] * line.height:
+        axis.slope = 0
+    left = (left + right - columns * COLUMN_WIDTH * step) / 2
+    strip[0] = Strip(View(left, centre_at(&axis, left) - STRIP_HEIGHT // 2 * step, step), axis.slope)
+    return columns
+
+
+cdef inline double logit_at(const Column* columns, int cell) noexcept nogil:
+    return <double>columns[cell // CELLS].logits[cell % CELLS] / ANSWER_ONE
+
+
+cdef inline double edge_at(int16_t answer, int side) noexcept nogil:
+    """A top (side -1) or bottom (side 1) edge, in pixels of the strip from its middle."""
+    return side * (STRIP_INK // 2) + <double>(answer * EDGE_UNIT) / ANSWER_ONE
+
+
+cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
+    """The cell after a run's last. A run crosses short gaps, but not a jump to another line."""
+    cdef const Column* last
+    cdef const Column* here
+    cdef int stop = first + 1, cell = stop
+    while cell < cells and cell - stop <= T[11]:
+        if logit_at(columns, cell) > T[12]:
+            last, here = &columns[(stop - 1) // CELLS], &columns[cell // CELLS]
+            if abs(here.top + here.bottom - last.top - last.bottom) * EDGE_UNIT > 2 * T[13] * ANSWER_ONE:
+                break
+            stop = cell + 1
+        cell += 1
+    return stop
+
+
+cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop) noexcept nogil:
+    cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0, evidence
+    cdef Fit fit = Fit(0, 0, 0, 0, 0)
+    cdef Line line
+    cdef int cell
+    for cell in range(first, stop):
+        logit = min(logit_at(columns, cell), T[14])
+        logits += logit
+        weight = max(logit - T[12], 0) + 0.1
+        top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
+        x = (cell + 0.5) * CELL_WIDTH
+        add_point(&fit, x, (top + bottom) / 2, weight)
+        heights += weight * (bottom - top)
+    heights = max(<double>(STRIP_INK // 3), min(heights / fit.weight, <double>STRIP_HEIGHT))
+    line = fitted_line(&fit, first * CELL_WIDTH, stop * CELL_WIDTH, heights)
+
+    # From the strip back to the image.
+    line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
+    line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
+    evidence = logits / (stop - first) - T[15] * line.height / (length_of(&line) + line.height)
+    line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
+    line.height *= step
+    line.support *= step
+    line.score = 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
+    return line
+
+
+cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
+    """Whether a strip of the line's own would show the refiner much the same."""
+    cdef double ink = STRIP_INK * strip.view.step
+    cdef double middle = strip.view.y + ink + strip.slope * ((line.left + line.right) / 2 - strip.view.x)
+    cdef double drift = fabs(line.y - middle) + fabs(line.slope - strip.slope) * length_of(line) / 2
+    return drift < T[16] * ink and ink / T[17] < line.height < ink * T[17]
+
+
+cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
+                 Line candidate, double threshold, Lines* out) noexcept nogil:
+    """Append the lines at a candidate that score `threshold` or more."""
+    cdef const Column* columns
+    cdef Strip strip
+    cdef Line line
+    cdef int cells, first, stop, width = source.image.width
+    cdef double growth
+    cdef bint open_left, open_right, unsure
+    clear(&memory.pending)
+    append(&memory.pending, candidate)
+    while memory.pending.count > 0:
+        memory.pending.count -= 1
+        candidate = memory.pending.items[memory.pending.count]
+        cells = CELLS * strip_along(&candidate, width, &strip)
+        if not read_strip(refiner, memory, resampler, source, &strip, cells // CELLS):
+            out.out_of_memory = True
+            return
+        columns = <const Column*>memory.columns.data
+        stop = 0
+        while stop < cells:
+            first = stop
+            if logit_at(columns, first) <= T[12]:
+                stop += 1
+                continue
+            stop = end_of_run(columns, cells, first)
+            line = line_of_run(columns, &strip, first, stop)
+            line.passes = candidate.passes + 1
+            if shared_length(&line, &candidate) <= 0 or line.score < threshold - T[18]:
+                continue
+            open_left = first < T[19] and line.left > 0
+            open_right = stop > cells - T[19] and line.right < width
+            unsure = line.passes == 1 and line.score < threshold + T[20]
+            if line.passes < T[21] and (open_left or open_right or unsure or not sits_well(&line, &strip)):
+                growth = T[22] * line.passes * line.height
+                set_ends(&line, line.left - open_left * growth, line.right + open_right * growth)
+                append(&memory.pending, line)
+            elif line.score >= threshold:
+                append(out, line)
+    out.out_of_memory |= memory.pending.out_of_memory

@@ -1,0 +1,116 @@
+# What the refiner sees: a strip along a candidate, levelled and with its contrast evened out.
+
+cdef enum:
+    STRIP_HEIGHT = 32
+    STRIP_INK = 16  # the height of a line that fits its strip
+    COLUMN_WIDTH = 8  # pixels of a strip per answer of the refiner
+    MAX_COLUMNS = 96  # longer strips are cut in pieces, which then stay in the cache
+    MAX_STRIP_WIDTH = MAX_COLUMNS * COLUMN_WIDTH
+    STRIP_ROW = MAX_STRIP_WIDTH + WIDEST_VECTOR
+    SHEAR_WIDTH = 64  # a tilted strip is cut from upright patches this wide
+    SHEAR_ROWS = STRIP_HEIGHT + SHEAR_WIDTH / 2 + 2  # enough for any slope up to a half
+
+    # Contrast is measured over the line's own rows, and this far to each side.
+    CONTRAST_TOP = 6
+    CONTRAST_ROWS = STRIP_HEIGHT - 2 * CONTRAST_TOP
+    CONTRAST_REACH = 24
+    TARGET_DEVIATION = 32
+    NOISE_DEVIATION = 3  # added to what is measured, so that a flat patch stays flat
+
+cdef struct Strip:
+    View view
+    double slope  # the top edge falls by this much per pixel
+
+cdef struct StripPixels:
+    uint8_t[3][STRIP_HEIGHT][MAX_STRIP_WIDTH] raw
+    uint8_t[3][SHEAR_ROWS][SHEAR_WIDTH] patch
+    int16_t[3][MAX_STRIP_WIDTH] means
+    int16_t[MAX_STRIP_WIDTH] gains
+    uint16_t[MAX_STRIP_WIDTH] column_sums
+    float[MAX_STRIP_WIDTH] local_means
+
+
+cdef inline int drop_at(const Strip* strip, int x) noexcept nogil:
+    return <int>floor(strip.slope * (x + 0.5) + 0.5)
+
+
+cdef void cut_strip(StripPixels* pixels, Resampler* resampler, const Octaves* source, const Strip* strip,
+                    int first, int width) noexcept nogil:
+    """Fill `raw` with the strip's pixels from `first` on. Columns of a tilted strip move by whole pixels."""
+    cdef int start = 0, stop, x, y, channel, top, bottom, drop
+    if strip.slope == 0:
+        aim(resampler, source, strip.view, first, width)
+        for y in range(STRIP_HEIGHT):
+            resample_row(resampler, y, pixels.raw[0][y], STRIP_HEIGHT * MAX_STRIP_WIDTH)
+        return
+    while start < width:
+        stop = min(start + SHEAR_WIDTH, width)
+        top, bottom = drop_at(strip, first + start), drop_at(strip, first + stop - 1)
+        top, bottom = min(top, bottom), max(top, bottom) + STRIP_HEIGHT
+        aim(resampler, source, strip.view, first + start, stop - start)
+        for y in range(top, bottom):
+            resample_row(resampler, y, pixels.patch[0][y - top], SHEAR_ROWS * SHEAR_WIDTH)
+        x = start
+        while x < stop:  # four columns move together: the staircase is under a pixel high
+            drop = max(top, min(drop_at(strip, first + x + 2), bottom - STRIP_HEIGHT)) - top
+            for channel in range(3):
+                for y in range(STRIP_HEIGHT):
+                    memcpy(&pixels.raw[channel][y][x], &pixels.patch[channel][y + drop][x - start], 4)
+            x += 4
+        start = stop
+
+
+cdef void average_locally(StripPixels* pixels, int width, int samples_per_column) noexcept nogil:
+    """Turn `column_sums` into `local_means`."""
+    cdef int32_t[MAX_STRIP_WIDTH + 2 * CONTRAST_REACH + 1] running
+    cdef int32_t total = 0
+    cdef int x, columns
+    for x in range(CONTRAST_REACH + 1):
+        running[x] = 0
+    for x in range(width):
+        total += pixels.column_sums[x]
+        running[CONTRAST_REACH + 1 + x] = total
+    for x in range(CONTRAST_REACH):
+        running[CONTRAST_REACH + 1 + width + x] = total
+    for x in range(width):
+        columns = min(x + CONTRAST_REACH + 1, width) - max(x - CONTRAST_REACH, 0)
+        pixels.local_means[x] = (<float>(running[x + 2 * CONTRAST_REACH + 1] - running[x])
+                                 / <float>(columns * samples_per_column))
+
+
+cdef void even_contrast(StripPixels* pixels, int width, int16_t* out) noexcept nogil:
+    """Write `raw`, less its local mean and over its local deviation, into planes of rows STRIP_ROW apart."""
+    cdef Py_ssize_t channel, x, y
+    cdef int16_t difference
+    cdef int16_t* row
+    cdef vec scaled, lowest = v_splat16(-127), highest = v_splat16(127)
+    for channel in range(3):
+        memset(pixels.column_sums, 0, width * sizeof(uint16_t))
+        for y in range(CONTRAST_TOP, CONTRAST_TOP + CONTRAST_ROWS):
+            for x in range(width):
+                pixels.column_sums[x] += pixels.raw[channel][y][x]
+        average_locally(pixels, width, CONTRAST_ROWS)
+        for x in range(width):
+            pixels.means[channel][x] = <int16_t>(pixels.local_means[x] + <float>0.5)
+
+    memset(pixels.column_sums, 0, width * sizeof(uint16_t))
+    for channel in range(3):
+        for y in range(CONTRAST_TOP, CONTRAST_TOP + CONTRAST_ROWS):
+            for x in range(width):
+                difference = pixels.raw[channel][y][x] - pixels.means[channel][x]
+                pixels.column_sums[x] += max(difference, <int16_t>-difference)
+    average_locally(pixels, width, 3 * CONTRAST_ROWS)
+    for x in range(width):  # 8 bits of fraction here and 7 on the differences make v_scale16's 15
+        pixels.gains[x] = <int16_t>(<float>(TARGET_DEVIATION << 8) / (pixels.local_means[x] + NOISE_DEVIATION))
+
+    for channel in range(3):
+        for y in range(STRIP_HEIGHT):
+            row = out + (channel * STRIP_HEIGHT + y) * STRIP_ROW
+            for x in range(round_up(width, VECTOR_WORDS)):
+                row[x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
+            x = 0
+            while x < width:
+                scaled = v_scale16(v_load(row + x), v_load(&pixels.gains[x]))
+                v_store(row + x, v_min16(v_max16(scaled, lowest), highest))
+                x += VECTOR_WORDS
+            row[width] = 0  # the first layer's padding

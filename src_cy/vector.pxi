@@ -1,0 +1,44 @@
+# vector.h, as Cython sees it.
+
+cdef extern from "vector.h" nogil:
+    ctypedef struct vec:
+        pass
+    const char* VECTOR_NAME
+    enum: VECTOR_BYTES
+
+    int32_t read32(const void* address)
+    vec v_load(const void* address)
+    void v_store(void* address, vec a)
+    vec v_splat16(int16_t value)
+    vec v_splat32(int32_t value)
+    vec v_add16(vec a, vec b)
+    vec v_sub16(vec a, vec b)
+    vec v_min16(vec a, vec b)
+    vec v_max16(vec a, vec b)
+    vec v_scale16(vec a, vec b)
+    vec v_shift_left16(vec a, int bits)
+    vec v_add32(vec a, vec b)
+    vec v_shift_right32(vec a, int bits)
+    vec v_dot_bytes(vec unsigned_bytes, vec signed_bytes)
+    vec v_dot_words(vec a, vec b)
+    vec v_pack_bytes(vec a, vec b)
+    vec v_pack_words(vec a, vec b)
+    vec v_gather(const uint8_t* row, const int32_t* starts, vec indices)
+    vec v_settled(vec a)
+
+cdef enum:
+    VECTOR_WORDS = VECTOR_BYTES / 2
+    VECTOR_INTS = VECTOR_BYTES / 4
+    WIDEST_VECTOR = 32  # rows are padded to this, so that buffers have one size in every variant
+
+
+cdef inline int blocks_of(int count, int size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef inline int round_up(int count, int size) noexcept nogil:
+    return blocks_of(count, size) * size
+
+
+cdef double[40] T = [0, 1.45, 0.3, 0.2, 0.5, 0.1, 0.4, 0.25, 1.25, 1.0, 0.15, 3, -0.5, 5, 6, 1.5, 0.22, 1.25, 0.3,
+                     3, 0.1, 4, 2, 0, 0.25, 0, 0.85, 2.2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
