@@ -15,6 +15,7 @@ def detect_records(detector: Detector, data: ImageSource, path: str, *, quads: b
 
     Each page gives `path`, `page` (from 0), `width`, `height`, `boxes` and `scores`. A file that cannot be
     read does not raise: its last record holds `path` and `error`, and `page` if earlier pages were read.
+    Where a file gives several records, each also holds their number, as `pages`.
     """
     records: list[Record] = []
     try:
@@ -22,7 +23,7 @@ def detect_records(detector: Detector, data: ImageSource, path: str, *, quads: b
             records.append({"path": path, "page": page, **found.to_dict(quads=quads)})
     except (ImageError, OSError, MemoryError) as error:
         records.append(error_record(path, describe_error(error), page=len(records)))
-    return records
+    return [{**record, "pages": len(records)} for record in records] if len(records) > 1 else records
 
 
 def error_record(path: str, message: str, page: int = 0) -> Record:

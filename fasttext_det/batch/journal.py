@@ -37,7 +37,7 @@ def open_journal(path: Path) -> IO[bytes]:
 
 
 def read_finished(file: IO[bytes]) -> Iterator[list[Record]]:
-    """Each input's records, except the last input's, which are cut off the file: pages may be missing."""
+    """Each finished input's records. Those of an input that was only partly written are cut off the file."""
     file.seek(0)
     records: list[Record] = []
     start_of_records = position = 0
@@ -46,12 +46,14 @@ def read_finished(file: IO[bytes]) -> Iterator[list[Record]]:
             break  # the kill came in the middle of this line
         try:
             record = parse_record(line)
+            if record.get("page", 0) != len(records):
+                raise ValueError("a page is out of place")
         except ValueError as error:
-            raise JournalError(f"cannot resume: line {number} of {file.name} is not a record") from error
-        if records and record.get("page", 0) == 0:
-            yield records
-            records, start_of_records = [], position
+            raise JournalError(f"cannot resume {file.name}: line {number} is not the next record") from error
         records.append(record)
         position += len(line)
+        if len(records) == record.get("pages", 1):
+            yield records
+            records, start_of_records = [], position
     file.seek(start_of_records)
     file.truncate()

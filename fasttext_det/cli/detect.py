@@ -150,4 +150,4 @@ def _with_progress(results: Iterator[list[Record]], summary: _Summary) -> Iterab
     from tqdm import tqdm  # slow to import
 
     tqdm.monitor_interval = 0  # its thread would be running when the workers fork
-    return tqdm(results, initial=summary.files, unit=" files", leave=False, delay=0.2, miniters=1)
+    return tqdm(results, initial=summary.files, unit=" files", leave=False, miniters=1)

@@ -21,7 +21,8 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 DONT_CARE_TEXT = "###"
 VALIDATION_EVERY = 5
 
-_NUMBER = r'"?([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"?'
+# A number may be in quotes of its own, as spreadsheets save it.
+_NUMBER = r'(?:"(?=[-+.\d]+"))?([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)"?'
 _SEPARATOR = r"(?:\s*[,;]\s*|\s+)"
 # Keyed by how many coordinates come before the optional text.
 _LINE_PATTERNS = {
