@@ -15,6 +15,8 @@ COLUMN_GAP = 2.0
 # Below this em, in pixels, a script's strokes run together.
 _SMALLEST_EM = {"latin": 8, "cyrillic": 8, "greek": 8}
 _SMALLEST_DENSE_EM = 11
+# A smaller lone character is only a speck.
+_SMALLEST_TOKEN_EM = 11
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Composer:
         stretch = 1.0
         if use != "body" and dice.chance(0.4):
             stretch = dice.log_uniform(0.6 if size > 16 else 0.8, 1.4 if display else 1.1)
-        heavy = display and dice.chance(0.35 if font.weight < 0.42 else 0.08) and size > 14
+        heavy = use != "body" and dice.chance(0.4 if font.weight < 0.42 else 0.08) and size > 14
         return Pen(
             font,
             script,
@@ -78,8 +80,8 @@ class Composer:
     def line(self, pen: Pen, max_width: float, words: int) -> Stencil | None:
         """A line of up to `words` words. Zero asks for a lone digit, letter or very short word."""
         for _ in range(3):
-            if words:
-                text = wording.phrase(self.dice, pen.script, words, pen.case)
+            if words or pen.size < _SMALLEST_TOKEN_EM:
+                text = wording.phrase(self.dice, pen.script, max(words, 1), pen.case)
             else:
                 text = wording.token(self.dice, pen.script)
             line = self.typesetter.set(text, pen, max_width)

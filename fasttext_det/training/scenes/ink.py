@@ -36,7 +36,7 @@ def choose_ink(dice: Dice, canvas: Canvas, box: Box, faint: float = 0.0, fancy: 
     reached = colours.contrast(ink.colour, mean)
     if reached < 2.6 * busyness:
         ink.outline = colours.against(dice, ink.colour, 140)
-    elif dice.chance(faint):
+    elif dice.chance(faint if box.height > 12 else faint / 3):
         ink.colour = colours.mix(mean, ink.colour, min((dice.uniform(28, 60) + 2 * busyness) / reached, 1))
     elif dice.chance(faint / 3):
         ink.colour = _same_brightness(dice, mean, 32 + 2 * busyness) or ink.colour

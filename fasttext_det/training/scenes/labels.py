@@ -11,7 +11,7 @@ from .canvas import Box, Canvas, mean_and_variation, window
 
 _MIN_HEIGHT = 5.5
 _MAX_TILT_DEGREES = 17
-# A line that has lost more of its height than this to the image's edge cannot be read.
+# A line that the image's edge leaves with less of its height than this cannot be read.
 _MIN_VISIBLE_HEIGHT = 0.75
 # In grey levels, between the letters and the pixels right beside them. Small lines need more.
 _MIN_CONTRAST = 11
@@ -25,28 +25,26 @@ class Scene:
 
     image: np.ndarray  # uint8 (H, W, 3), RGB
     lines: np.ndarray  # float32 (N, 4, 2), tight round each line's ink
-    ignored: np.ndarray  # float32 (M, 4, 2), regions that count neither way
+    ignored: np.ndarray  # float32 (M, 4, 2), lines that count neither way; they may reach past the image
 
 
 def line_heights(quads: np.ndarray) -> np.ndarray:
     return np.linalg.norm(quads[:, 3] + quads[:, 2] - quads[:, 0] - quads[:, 1], axis=1) / 2
 
 
-def _cut_to_image(quad: np.ndarray, width: int, height: int) -> tuple[np.ndarray, bool]:
-    """The visible part of a quad, and whether enough is left to read."""
+def _readable_part(quad: np.ndarray, width: int, height: int) -> np.ndarray | None:
+    """A quad cut to the image, or None if too little of it is left to read."""
     along = np.linspace(0, 1, 129, dtype=np.float32)[:, None]
     top, bottom = quad[0] + along * (quad[1] - quad[0]), quad[3] + along * (quad[2] - quad[3])
-    cut_top, cut_bottom = top.clip(0, (width, height)), bottom.clip(0, (width, height))
-    middle = (top[:, 0] + bottom[:, 0]) / 2
-    visible = (cut_bottom - cut_top)[:, 1] / np.maximum((bottom - top)[:, 1], 1e-3)
-    shown = np.flatnonzero((middle >= 0) & (middle <= width) & (visible > 0))
+    shown = np.flatnonzero((np.maximum(top, bottom)[:, 0] >= 0) & (np.minimum(top, bottom)[:, 0] <= width))
     if len(shown) < 2:
-        return quad.clip(0, (width, height)), False
+        return None
     first, last = max(shown[0] - 1, 0), min(shown[-1] + 1, len(along) - 1)
-    part = np.stack((cut_top[first], cut_top[last], cut_bottom[last], cut_bottom[first]))
-    long_enough = len(shown) > 0.9 * len(along) or part[1, 0] - part[0, 0] > 1.2 * (part[3, 1] - part[0, 1])
-    whole_enough = visible[shown].mean() >= _MIN_VISIBLE_HEIGHT and visible[shown].min() >= 0.5
-    return part, bool(long_enough and whole_enough)
+    uncut = np.stack((top[first], top[last], bottom[last], bottom[first]))
+    part: np.ndarray = uncut.clip(0, (width, height)).astype(np.float32)
+    heights, full_heights = (each[[3, 2], 1] - each[[0, 1], 1] for each in (part, uncut))
+    long_enough = len(shown) > 0.9 * len(along) or part[1, 0] - part[0, 0] > 1.2 * heights[0]
+    return part if long_enough and (heights >= _MIN_VISIBLE_HEIGHT * full_heights).all() else None
 
 
 def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
@@ -86,12 +84,11 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
     inside = np.asarray(((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2)))
     lines, ignored = list[np.ndarray](), list[np.ndarray]()
     for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
-        if not whole:
-            quad, enough = _cut_to_image(quad, canvas.width, canvas.height)
-            quad, readable = quad.astype(np.float32), readable and enough
-            if cv2.contourArea(quad) < 1:
-                continue
-        (lines if readable and _stands_out(image, canvas.ink, quad) else ignored).append(quad)
+        part = quad if whole else _readable_part(quad, canvas.width, canvas.height)
+        if readable and part is not None and _stands_out(image, canvas.ink, part):
+            lines.append(part)
+        elif whole or cv2.intersectConvexConvex(quad, canvas.bounds.corners())[0] > 0:
+            ignored.append(quad)
     return Scene(
         np.ascontiguousarray(image),
         *(np.array(each, np.float32).reshape(-1, 4, 2) for each in (lines, ignored)),

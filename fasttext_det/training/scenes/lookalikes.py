@@ -65,7 +65,7 @@ def windows(dice: Dice, canvas: Canvas, colour: Colour, pitch: int) -> None:
     frame = colours.light(dice)
     if dice.chance(0.5):
         tile.fill(pane.grown(1, 1), frame)
-    tile.fill(pane, colour, radius=dice.choice((0, 0, pitch / 3)))
+    tile.fill(pane, colour)
     if dice.chance(0.6):
         tile.fill(Box(tile.width // 2, pane.y, 1 + pitch // 20, pane.height), frame)
     if dice.chance(0.5):

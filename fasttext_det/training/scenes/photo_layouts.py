@@ -270,5 +270,5 @@ def clutter(composer: Composer, width: int, height: int) -> Canvas:
     canvas = Canvas(solid(width, height, colours.surface(dice))) if blank else _wall(composer, width, height)
     if dice.chance(0.2):
         lookalikes.draw_pattern(dice, canvas, canvas.bounds)
-    lookalikes.scatter_patterns(dice, canvas, dice.between(1, 7))
+    lookalikes.scatter_patterns(dice, canvas, dice.between(3, 9))
     return tilt(dice, canvas, composer.scenery) if dice.chance(0.5) else canvas

@@ -174,7 +174,7 @@ def screen(composer: Composer, width: int, height: int) -> Canvas:
         canvas.fill(pane, theme)
         pen = composer.pen(size, dice.weighted({"body": 6, "till": 1}))
         pen = replace(pen, raster=raster, tracking=0, case=dice.choice((pen.case, "sentence", "title")))
-        column = _Column(composer, canvas, area, pen, choose_ink(dice, canvas, area, faint=0.1))
+        column = _Column(composer, canvas, area, pen, choose_ink(dice, canvas, area, faint=0.04))
         column.fill(
             {
                 "prose": 2,
@@ -235,7 +235,7 @@ def banner(composer: Composer, width: int, height: int) -> Canvas:
 
 def _paper(composer: Composer, width: int, height: int) -> Canvas:
     dice = composer.dice
-    image = solid(width, height, colours.light(dice))
+    image = solid(width, height, colours.shade(colours.light(dice), dice.random()))
     return Canvas(add_noise(dice, image, dice.uniform(2, 8), (40, 25)) if dice.chance(0.4) else image)
 
 
@@ -261,10 +261,10 @@ def page(composer: Composer, width: int, height: int) -> Canvas:
 def receipt(composer: Composer, width: int, height: int) -> Canvas:
     """Till print: capitals and columns of figures in fading ink, between dashed rules."""
     dice = composer.dice
-    canvas, size = _paper(composer, width, height), dice.log_uniform(11, 30)
+    canvas, size = _paper(composer, width, height), dice.log_uniform(12, 30)
     grey = dice.choice((colours.dark(dice), colours.dark(dice), (70, 70, 130)))
-    wear = dice.weighted({None: 5, "worn": 2, "streaked": 2, "dotted": 1.5})
-    ink = Ink(colours.shade(grey, dice.uniform(0, 0.3 if wear else 0.5)), wear=wear)
+    wear = dice.weighted({None: 6, "worn": 2, "streaked": 2, "dotted": 1.5})
+    ink = Ink(colours.shade(grey, dice.uniform(0, 0.15 if wear else 0.4)), wear=wear)
     (area,) = _columns(composer, canvas, size, split=0)
     pieces = {"table": 5, "centred": 3, "rule": 3, "heading": 0.7, "prose": 0.6, "barcode": 0.5}
     _Column(composer, canvas, area, composer.pen(size, "till"), ink).fill(pieces)

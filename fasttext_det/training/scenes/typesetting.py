@@ -13,9 +13,9 @@ from .fonts import UNMAPPED_CHARACTER, Font
 from .wording import SHAPED_SCRIPTS
 
 # Glyphs are drawn at these sizes only. Scaling down by under two needs no more than linear interpolation.
-_MASTER_SIZES = (13, 22, 38, 64)
+_MASTER_SIZES = (16, 30, 54)
 _ASCENT, _DESCENT = 1.15, 0.5
-_CACHE_BYTES = 350_000_000
+_CACHE_BYTES = 280_000_000
 _GLYPH_OVERHEAD_BYTES = 350
 # Coverage under a quarter does not read as ink, so it does not widen a label.
 _FAINT = 63
@@ -59,6 +59,10 @@ class _Glyph(NamedTuple):
     bearing: int
     advance: float
     characters: int
+
+
+def _footprint(glyph: _Glyph | None) -> int:
+    return _GLYPH_OVERHEAD_BYTES + (len(glyph.columns) if glyph else 0)
 
 
 @lru_cache(maxsize=256)
@@ -115,7 +119,7 @@ class Typesetter:
         smooth = pen.raster == "smooth"
         size = round(pen.size)
         if smooth:
-            size = next((master for master in _MASTER_SIZES if master >= 1.05 * pen.size), _MASTER_SIZES[-1])
+            size = next((master for master in _MASTER_SIZES if master >= pen.size), _MASTER_SIZES[-1])
         scale_y = pen.size / size if smooth else 1
         scale_x = scale_y * pen.stretch if smooth else 1
         placed, characters = self._place(text, pen, size, max_width / scale_x)
@@ -129,6 +133,8 @@ class Typesetter:
             mask = cv2.resize(
                 mask, shape, interpolation=cv2.INTER_AREA if scale_x < 0.45 else cv2.INTER_LINEAR
             )
+            if scale_y > 1:  # enlarging softened the edges
+                mask = cv2.addWeighted(mask, scale_y, mask, 0, 128 * (1 - scale_y))
         line = _crop_to_ink(mask, int(size * _ASCENT) * scale_y, characters)
         if line is None or line.height < 0.4 * pen.size or _widest_gap(line.mask) > _MAX_GAP * line.height:
             return None
@@ -143,7 +149,7 @@ class Typesetter:
         font, placed, x = pen.font, list[tuple[int, _Glyph]](), 0.0
         for word in text.split():
             key = (font.path, size, shaped, pen.raster == "aliased")
-            glyphs = self._glyphs.setdefault(key, {})
+            glyphs = self._glyphs[key] = self._glyphs.pop(key, {})  # the most recently used go last
             word_start = len(placed)
             for unit in (word,) if shaped else word:
                 glyph = glyphs[unit] if unit in glyphs else self._load(glyphs, unit, *key)
@@ -164,14 +170,14 @@ class Typesetter:
         self, glyphs: dict[str, _Glyph | None], unit: str, path: Path, size: int, shaped: bool, aliased: bool
     ) -> _Glyph | None:
         """Draw a character, or a shaped word, into `glyphs`. None stands for one that the font lacks."""
-        if self._cached_bytes > _CACHE_BYTES:
-            self._glyphs.clear()
-            self._cached_bytes = 0
+        while self._cached_bytes > _CACHE_BYTES and len(self._glyphs) > 1:
+            self._cached_bytes -= sum(map(_footprint, self._glyphs.pop(next(iter(self._glyphs))).values()))
         face = _face(path, size, shaped)
         if UNMAPPED_CHARACTER not in glyphs:
             glyphs[UNMAPPED_CHARACTER] = _draw_glyph(face, UNMAPPED_CHARACTER, aliased)
+            self._cached_bytes += _footprint(glyphs[UNMAPPED_CHARACTER])
         glyph, missing = _draw_glyph(face, unit, aliased), glyphs[UNMAPPED_CHARACTER]
         lacking = not glyph.columns.size or (missing and np.array_equal(glyph.columns, missing.columns))
         glyphs[unit] = None if lacking else glyph
-        self._cached_bytes += len(glyph.columns) + _GLYPH_OVERHEAD_BYTES
+        self._cached_bytes += _footprint(glyphs[unit])
         return glyphs[unit]
