@@ -28,6 +28,9 @@ ImageSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Imag
 
 # Up to full HD a JPEG decodes quickly, so it is decoded whole and gives exactly its array's boxes.
 LARGE_JPEG_PIXELS = 2_100_000
+# Measured: strips pay from about this size, and a strip this large stays in the cache.
+_STRIPS_ABOVE_PIXELS = 2_100_000
+_STRIP_PIXELS = 2**18
 
 _TURN_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -220,7 +223,20 @@ def _samples(image: Image.Image) -> NDArray[np.uint8]:
     if image.mode == "La":
         image = image.convert("LA")
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+    return _copy_out(image if image.mode == mode else image.convert(mode))
+
+
+def _copy_out(image: Image.Image) -> NDArray[np.uint8]:
+    """np.asarray makes two whole copies, which for a large photo is as slow as decoding. Strips make one."""
+    width, height = image.size
+    if width * height <= _STRIPS_ABOVE_PIXELS:
+        return np.asarray(image)
+    array = np.empty((height, width, len(image.getbands())), dtype=np.uint8)
+    rows = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        array[top : top + rows] = np.atleast_3d(np.asarray(strip))
+    return array
 
 
 def _is_16_bit_colour(image: Image.Image) -> bool:

@@ -64,7 +64,7 @@ def pixels_from_array(array: NDArray[Any], channels: Channels, max_pixels: int) 
     if array.strides[1:] == (3, -1) and depth == 3:
         # `bgr[..., ::-1]` is a view of packed pixels in the other order.
         array, channels = array[..., ::-1], "bgr" if channels == "rgb" else "rgb"
-    elif array.strides[1] != depth or array.strides[-1] != 1:
+    if array.strides[1] != depth or array.strides[-1] != 1 or abs(array.strides[0]) < width * depth:
         array = array.copy(order="C")
     return Pixels(array, _FORMATS[channels][depth], width, height)
 

@@ -202,6 +202,16 @@ def test_any_layout_reaches_the_engine_packed_and_unchanged(depth, size, memory_
     assert np.array_equal(unpacked, array)
 
 
+def test_rows_that_overlap_in_memory(detector):
+    assert len(detector.detect(np.broadcast_to(np.full((1, 90, 3), 255, np.uint8), (50, 90, 3)))) == 0
+
+
+@pytest.mark.parametrize("shape", [(1500, 1501), (1500, 1501, 3), (1500, 1501, 4)])
+def test_large_images_are_copied_out_whole(shape):
+    array = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert np.array_equal(read_image(Image.fromarray(array)).array, array)
+
+
 def test_views_give_the_boxes_of_their_copies(detector):
     rgb = np.asarray(ImageOps.colorize(SIGN.convert("L"), "navy", "yellow"))
     expected = detector.detect(rgb).to_dict()
