@@ -26,13 +26,14 @@ class Scene:
     image: np.ndarray  # uint8 (H, W, 3), RGB
     lines: np.ndarray  # float32 (N, 4, 2), tight round each line's ink
     ignored: np.ndarray  # float32 (M, 4, 2), lines that count neither way; they may reach past the image
+    labelled_from: float = 0  # in a real image, text lower than this may have no label
 
 
 def line_heights(quads: np.ndarray) -> np.ndarray:
     return np.linalg.norm(quads[:, 3] + quads[:, 2] - quads[:, 0] - quads[:, 1], axis=1) / 2
 
 
-def _readable_part(quad: np.ndarray, width: int, height: int) -> np.ndarray | None:
+def readable_part(quad: np.ndarray, width: int, height: int) -> np.ndarray | None:
     """A quad cut to the image, or None if too little of it is left to read."""
     along = np.linspace(0, 1, 129, dtype=np.float32)[:, None]
     top, bottom = quad[0] + along * (quad[1] - quad[0]), quad[3] + along * (quad[2] - quad[3])
@@ -84,7 +85,7 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
     inside = np.asarray(((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2)))
     lines, ignored = list[np.ndarray](), list[np.ndarray]()
     for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
-        part = quad if whole else _readable_part(quad, canvas.width, canvas.height)
+        part = quad if whole else readable_part(quad, canvas.width, canvas.height)
         if readable and part is not None and _stands_out(image, canvas.ink, part):
             lines.append(part)
         elif whole or cv2.intersectConvexConvex(quad, canvas.bounds.corners())[0] > 0:

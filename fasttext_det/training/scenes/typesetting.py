@@ -65,6 +65,7 @@ def _footprint(glyph: _Glyph | None) -> int:
     return _GLYPH_OVERHEAD_BYTES + (len(glyph.columns) if glyph else 0)
 
 
+# Opening a face and preparing its hinter costs as much as drawing several glyphs.
 @lru_cache(maxsize=256)
 def _face(path: Path, size: int, shaped: bool) -> ImageFont.FreeTypeFont:
     layout = ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC

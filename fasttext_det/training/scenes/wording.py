@@ -63,12 +63,12 @@ def _encoded_characters(encoding: str, first_row: int, last_row: int) -> str:
 
 
 def _square_characters(script: str) -> str:
-    # Every third character is variety enough, and keeps the glyph cache useful.
+    # A few hundred characters are variety enough, and keep the glyph cache useful.
     if script == "chinese":
-        return _encoded_characters("gb2312", 0xB0, 0xD7)[::3] + _SIMPLE_HAN * 8
+        return _encoded_characters("gb2312", 0xB0, 0xD7)[::5] + _SIMPLE_HAN * 5
     if script == "japanese":
-        return _encoded_characters("euc_jp", 0xB0, 0xCF)[::4] + _encoded_characters("euc_jp", 0xA4, 0xA5) * 6
-    return _encoded_characters("euc_kr", 0xB0, 0xC8)[::3]
+        return _encoded_characters("euc_jp", 0xB0, 0xCF)[::12] + _encoded_characters("euc_jp", 0xA4, 0xA5) * 2
+    return _encoded_characters("euc_kr", 0xB0, 0xC8)[::7]
 
 
 def _syllabic_word(dice: Dice, onsets: list[str], vowels: list[str], codas: list[str], script: str) -> str:
