@@ -90,7 +90,5 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
             lines.append(part)
         elif whole or cv2.intersectConvexConvex(quad, canvas.bounds.corners())[0] > 0:
             ignored.append(quad)
-    return Scene(
-        np.ascontiguousarray(image),
-        *(np.array(each, np.float32).reshape(-1, 4, 2) for each in (lines, ignored)),
-    )
+    line_quads, ignored_quads = (np.array(each, np.float32).reshape(-1, 4, 2) for each in (lines, ignored))
+    return Scene(np.ascontiguousarray(image), line_quads, ignored_quads)
