@@ -40,13 +40,17 @@ class ResponseMap(NamedTuple):
 class Engine:
     """A model, packed for one variant. Threads may share it. Options that are left out are the model's own."""
 
-    def __init__(self, model: Model, *, threads: int = 1, variant: str | None = None, **options: float) -> None:
+    def __init__(
+        self, model: Model, *, threads: int = 1, variant: str | None = None, **options: float
+    ) -> None:
         self._module = load_variant(variant or active_variant())
         settings = {name: getattr(model, name) for name in SETTING_RANGES} | options | {"threads": threads}
         layers = [] if model.refiner_weights is None else refiner.to_integers(model.refiner_weights)
         self.searcher = self._module.Searcher(scanner.pack(model.scanner_weights), layers, settings)
 
-    def detect(self, array: np.ndarray, pixel_format: PixelFormat) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def detect(
+        self, array: np.ndarray, pixel_format: PixelFormat
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, scores and quads, in reading order."""
         found = np.frombuffer(self.searcher.detect(self._module.Pixels(array, pixel_format)), BOX)
         return found["box"].copy(), found["score"].copy(), found["quad"].copy()
@@ -73,6 +77,13 @@ class Cutter:
     def __init__(self, variant: str | None = None) -> None:
         self._module = load_variant(variant or active_variant())
         self._scratch = self._module.Scratch()
+
+    def rgb(self, array: np.ndarray, pixel_format: PixelFormat) -> np.ndarray:
+        """Any image as RGB, on the backdrop that detection would give it if it is transparent."""
+        pixels, (height, width), widest = self._module.Pixels(array, pixel_format), array.shape[:2], 2048
+        places = _rows(np.array([(x, 0, 1) for x in range(0, width, widest)]), 3)
+        planes = np.concatenate(self._scratch.cut_views(pixels, places, min(width, widest), height), axis=2)
+        return np.ascontiguousarray(planes[..., :width].transpose(1, 2, 0))
 
     def views(self, rgb: np.ndarray, places: np.ndarray, width: int, height: int) -> np.ndarray:
         """uint8 (N, 3, height, width) for rows of x, y (the top left corner) and step (a pixel's side)."""

@@ -23,6 +23,7 @@ WIRING = (
     np.array([(m, 0) for m in range(14)]),
 )
 STRIDES = (2, 2, 1, 1)
+MASK_SIZES = ((6, 6), (4, 4), (7, 14), (1, 1))
 
 SHAPES = {
     "c1_masks": (12, 5, 5), "c1_biases": (12,), "s1_gains": (12,), "s1_biases": (12,),
@@ -84,6 +85,14 @@ def to_integers(layers: list[Layer]) -> list[IntegerLayer]:
     return [_round_layer(layer, WIRING[n][:, 1], TOPS[n], TOPS[n + 1]) for n, layer in enumerate(layers)]
 
 
+def rounded(layers: list[Layer]) -> list[Layer]:
+    """The layers with the weights that the engine really uses."""
+    return [
+        Layer(integers.masks * integers.steps[wiring[:, 1], None, None], layer.biases)
+        for layer, integers, wiring in zip(layers, to_integers(layers), WIRING, strict=True)
+    ]
+
+
 def _round_layer(layer: Layer, outputs: np.ndarray, input_top: int, output_top: int) -> IntegerLayer:
     """Round as finely as 16 bits allow: no input can overflow a map's sum, or a product of two bytes."""
     masks, offsets, half = layer.masks.astype(np.float64), layer.biases.astype(np.float64) + 1, input_top / 2
@@ -97,16 +106,16 @@ def _round_layer(layer: Layer, outputs: np.ndarray, input_top: int, output_top: 
     gains = np.maximum(np.ceil(finest * gain_per_step), 1)
     while True:  # rounding up can overspend the budget, which a slightly coarser step makes good
         steps = gains / gain_per_step
-        rounded = np.rint(masks / steps[outputs, None, None])
+        whole = np.rint(masks / steps[outputs, None, None])
         centres = offsets * half / steps
-        overflows = np.bincount(outputs, np.abs(rounded).sum((1, 2))) * half + np.abs(centres) > 32766
+        overflows = np.bincount(outputs, np.abs(whole).sum((1, 2))) * half + np.abs(centres) > 32766
         if not overflows.any():
             break
         gains += overflows * np.ceil(gains / 64)
     if gains.max() > 32767:
         raise ValueError("the scanner's weights are too large to run on integers")
-    starts = np.rint(centres - half * np.bincount(outputs, rounded.sum((1, 2))))
-    return IntegerLayer(rounded.astype(np.int64), starts.astype(np.int64), gains.astype(np.int64), steps)
+    starts = np.rint(centres - half * np.bincount(outputs, whole.sum((1, 2))))
+    return IntegerLayer(whole.astype(np.int64), starts.astype(np.int64), gains.astype(np.int64), steps)
 
 
 def pack(weights: np.ndarray) -> np.ndarray:

@@ -32,5 +32,7 @@ def load_variant(name: str) -> ModuleType:
 def _checked(name: str) -> str:
     if name not in available_variants():
         choices = " or ".join(available_variants())
-        raise VariantError(f"this processor cannot run the variant {name!r}: set {VARIANT_VARIABLE} to {choices}")
+        raise VariantError(
+            f"this processor cannot run the variant {name!r}: set {VARIANT_VARIABLE} to {choices}"
+        )
     return name

@@ -56,7 +56,11 @@ def correlate(plane, mask, stride=1):
 def c2_sums(s1, masks, stride):
     masks = iter(masks)
     return [
-        sum(correlate(s1[4 * colour + triplet], next(masks), stride) for triplet in reads for colour in range(3))
+        sum(
+            correlate(s1[4 * colour + triplet], next(masks), stride)
+            for triplet in reads
+            for colour in range(3)
+        )
         for reads in C2_READS
     ]
 
@@ -83,7 +87,9 @@ def paper_window(weights, window):
     def subsample(maps, n):
         maps = np.array(maps) + weights[f"c{n}_biases"][:, None, None]
         means = sum(maps[:, y::2, x::2] for y, x in itertools.product(range(2), repeat=2)) / 4
-        return np.clip(means * weights[f"s{n}_gains"][:, None, None] + weights[f"s{n}_biases"][:, None, None], -1, 1)
+        return np.clip(
+            means * weights[f"s{n}_gains"][:, None, None] + weights[f"s{n}_biases"][:, None, None], -1, 1
+        )
 
     planes = window / 127.5 - 1
     s1 = subsample([correlate(planes[m // 4], weights["c1_masks"][m]) for m in range(12)], 1)
@@ -106,14 +112,26 @@ def even_contrast(raw):
     return np.clip(scale(differences * 128, gains), -127, 127)
 
 
+def convolve(maps, shape, masks, biases):
+    rows, width = (len(maps) - shape.height) // shape.stride + 1, maps.shape[1] // shape.stride
+    padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)))
+    return biases + sum(
+        padded[y :: shape.stride, x * shape.dilation :: shape.stride][:rows, :width] @ masks[y, x]
+        for y, x in itertools.product(range(shape.height), range(shape.width))
+    )
+
+
 def integer_refiner(layers, strip):
     """The answers, (columns, 16), to one strip (3, 32, width)."""
     maps = strip.transpose(1, 2, 0).astype(np.int64)
     for shape, masks, biases, shift in layers:
-        rows, width = (len(maps) - shape.height) // shape.stride + 1, maps.shape[1] // shape.stride
-        padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)))
-        sums = np.zeros((rows, width, shape.channels), np.int64) + biases
-        for y, x in itertools.product(range(shape.height), range(shape.width)):
-            sums += padded[y :: shape.stride, x * shape.dilation :: shape.stride][:rows, :width] @ masks[y, x]
-        maps = np.clip(sums >> shift, 0 if shape.rectified else -32768, 32767)
+        maps = np.clip(convolve(maps, shape, masks, biases) >> shift, 0 if shape.rectified else -32768, 32767)
+    return maps[0]
+
+
+def float_refiner(shapes, weights, strip):
+    maps = strip.transpose(1, 2, 0)
+    for n, shape in enumerate(shapes):
+        maps = convolve(maps, shape, weights[f"masks{n}"], weights[f"biases{n}"])
+        maps = np.maximum(maps, 0) if shape.rectified else maps
     return maps[0]

@@ -47,7 +47,10 @@ def test_whole_levels_equal_window_by_window_answers(height, width):
         (rows, columns), step = levels[0].responses.shape, 1 / levels[0].scale
         pixels = naive.view(image, -30 * step, -16 * step, step, 4 * columns + 60, 4 * rows + 32)
         expected = [
-            [naive.integer_window(layers, pixels[:, y : y + 36, x : x + 64]) for x in range(0, 4 * columns, 4)]
+            [
+                naive.integer_window(layers, pixels[:, y : y + 36, x : x + 64])
+                for x in range(0, 4 * columns, 4)
+            ]
             for y in range(0, 4 * rows, 4)
         ]
         for level in levels:
@@ -58,7 +61,9 @@ def test_whole_levels_equal_window_by_window_answers(height, width):
 @pytest.mark.parametrize("gain", [0.001, 1, 30])
 def test_no_input_can_overflow_a_sum(gain):
     weights = made_up.random_weights(scanner.SHAPES, np.random.default_rng(3), gain)
-    for layer, wiring, top in zip(scanner.to_integers(scanner.fold(weights)), scanner.WIRING, scanner.TOPS, strict=False):
+    for layer, wiring, top in zip(
+        scanner.to_integers(scanner.fold(weights)), scanner.WIRING, scanner.TOPS, strict=False
+    ):
         for extreme in (np.maximum(layer.masks, 0) * top, np.minimum(layer.masks, 0) * top):
             assert abs(layer.starts + np.bincount(wiring[:, 1], extreme.sum((1, 2)))).max() <= 32767
             assert abs(np.add.reduceat(extreme, range(0, extreme.shape[2], 2), axis=2)).max() <= 32767

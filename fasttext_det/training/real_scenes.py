@@ -1,0 +1,124 @@
+"""Scenes cut from real images, with their labelled words joined into lines."""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fasttext_det.engine import Cutter
+from fasttext_det.evaluation import LabelledImage
+from fasttext_det.images import read_image
+from fasttext_det.pixels import ImageError
+from fasttext_det.training.scenes import Scene
+from fasttext_det.training.scenes.camera import Camera, photograph
+from fasttext_det.training.scenes.dice import Dice
+from fasttext_det.training.scenes.labels import line_heights, readable_part
+
+SCENE_WIDTH, SCENE_HEIGHT = 448, 336
+CACHED_SIDE = 1024  # a larger image is shrunk towards this, as far as its smallest line allows
+STEEPEST_SLOPE = math.tan(math.radians(17))
+SMALLEST_LINE = 5.5
+UNLABELLED_BELOW = 14  # labellers pass over text that is lower than this many pixels
+CAMERA = Camera(light=0.3, blur=0.25, noise=0.25, jpeg=0.2, strength=0.6)
+
+
+def _slopes(quads: np.ndarray) -> np.ndarray:
+    along = quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]
+    slopes: np.ndarray = along[:, 1] / np.maximum(along[:, 0], 1e-6)
+    return slopes
+
+
+def _band_round(words: np.ndarray) -> np.ndarray:
+    """The thinnest band, with upright ends, that holds these quads."""
+    x, y = words.reshape(-1, 2).T
+    slopes = np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, 121)
+    levelled = y - slopes[:, None] * x
+    best = np.argmin(np.ptp(levelled, axis=1))
+    ends = np.array([x.min(), x.max(), x.max(), x.min()])
+    edges = np.repeat([levelled[best].min(), levelled[best].max()], 2)
+    return np.stack([ends, edges + slopes[best] * ends], axis=1)
+
+
+def join_words(words: np.ndarray) -> np.ndarray:
+    """One quad for each run of words that are level with each other and under a line height apart."""
+    heights = line_heights(words)
+    starts, ends = (words[:, 0] + words[:, 3]) / 2, (words[:, 1] + words[:, 2]) / 2
+    runs: list[list[int]] = []
+    for word in np.argsort(starts[:, 0]):
+        last = [run[-1] for run in runs]
+        gap, drop = (starts[word] - ends[last]).T
+        taller, shorter = np.maximum(heights[last], heights[word]), np.minimum(heights[last], heights[word])
+        fits = (gap > -0.5 * shorter) & (gap < taller) & (abs(drop) < 0.3 * taller) & (taller < 1.9 * shorter)
+        if fits.any():
+            runs[int(np.argmin(np.where(fits, abs(drop), np.inf)))].append(word)
+        else:
+            runs.append([word])
+    lines = [words[run[0]] if len(run) == 1 else _band_round(words[run]) for run in runs]
+    return np.array(lines, np.float32).reshape(-1, 4, 2)
+
+
+def _read_rgb(path: Path) -> np.ndarray:
+    try:
+        pixels = read_image(path)
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error
+    return Cutter().rgb(pixels.array, pixels.format)
+
+
+@lru_cache(maxsize=2048)
+def _whole_scene(labelled: LabelledImage) -> Scene:
+    image, quads = _read_rgb(labelled.path), labelled.quads
+    heights, lengths = line_heights(quads), np.linalg.norm(quads[:, 1] - quads[:, 0], axis=1)
+    usable = ~labelled.dont_care & (abs(_slopes(quads)) <= STEEPEST_SLOPE) & (heights < 4 * lengths)
+    lowest = float(heights[usable].min(initial=math.inf))
+    scale = min(1.0, max(CACHED_SIDE / max(image.shape), 16 / lowest))
+    if scale < 1:
+        image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    labelled_from = min(UNLABELLED_BELOW, lowest) * scale if len(quads) else 0
+    return Scene(image, join_words(quads[usable]) * scale, quads[~usable] * scale, labelled_from)
+
+
+def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
+    """A part of the image, round one of its lines if it has any: scaled, turned a little and damaged."""
+    whole, dice = _whole_scene(labelled), Dice(int(rng.integers(1 << 63)))
+    image, (height, width) = whole.image, whole.image.shape[:2]
+    centre, scale, line_height = rng.random(2) * (width, height), dice.log_uniform(0.7, 1.5), 30.0
+    angle = rng.normal(0, 4) if dice.chance(0.5) else 0.0
+    if len(whole.lines):
+        line = whole.lines[rng.integers(len(whole.lines))]
+        own_height = float(line_heights(line[None])[0])
+        line_height = dice.log_uniform(min(own_height, 11), min(1.3 * own_height, 60))
+        scale = max(line_height / own_height, min(1.0, 200 / max(width, height)))
+        scale = 1.0 if 0.75 < scale < 1.3 and angle == 0 else scale  # keeps some pixels as they were saved
+        centre = line.mean(0) + rng.uniform(-0.3, 0.3, 2) * (SCENE_WIDTH, SCENE_HEIGHT) / scale
+    elif not len(whole.ignored):  # with no text, any way up will do
+        angle += 90 * dice.weighted({0: 6, 1: 1, 2: 1, 3: 1})
+
+    size = np.minimum((SCENE_WIDTH, SCENE_HEIGHT), np.ceil(scale * np.array([width, height]))).astype(int)
+    reach = np.minimum(size / scale, (width, height)) / 2
+    centre = np.clip(centre, reach, (width, height) - reach)
+    matrix = cv2.getRotationMatrix2D((0, 0), angle, scale)
+    matrix[:, 2] = np.rint(size / 2 - matrix[:, :2] @ centre)
+    lines, ignored = (quads @ matrix[:, :2].T + matrix[:, 2] for quads in (whole.lines, whole.ignored))
+    while np.hypot(*matrix[0, :2]) < 0.6:  # a bilinear warp would alias
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        matrix[:, :2] *= 2
+    matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV counts from pixels' centres
+    image = cv2.warpAffine(image, matrix, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    image = photograph(dice, image, CAMERA, 0.7 * line_height)[0]
+
+    in_view = (lines.max(1) > 0).all(1) & (lines.min(1) < size).all(1)
+    lines, kept, lost = lines[in_view], [], list(ignored)
+    sound = (line_heights(lines) >= SMALLEST_LINE) & (abs(_slopes(lines)) <= STEEPEST_SLOPE)
+    for quad, is_sound, inside in zip(
+        lines, sound, ((lines >= 0) & (lines <= size)).all((1, 2)), strict=True
+    ):
+        part = quad if inside else readable_part(quad, *size)
+        if is_sound and part is not None:
+            kept.append(part)
+        else:
+            lost.append(quad)
+    lines, ignored = (np.array(quads, np.float32).reshape(-1, 4, 2) for quads in (kept, lost))
+    return Scene(np.ascontiguousarray(image), lines, ignored, whole.labelled_from * scale)
