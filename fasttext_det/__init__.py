@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fasttext_det.detections import Detections, Line
     from fasttext_det.detector import Detector
+    from fasttext_det.embedding import get_include
     from fasttext_det.model import ModelError
     from fasttext_det.pixels import ImageError
     from fasttext_det.records import detect_records
 
-__all__ = ["Detections", "Detector", "ImageError", "Line", "ModelError", "detect_records"]
+__all__ = ["Detections", "Detector", "ImageError", "Line", "ModelError", "detect_records", "get_include"]
 
 # Imported on first use, so that `fasttext-det --help` does not wait for NumPy.
 _MODULE_OF = {
@@ -20,6 +21,7 @@ _MODULE_OF = {
     "Line": "detections",
     "ModelError": "model",
     "detect_records": "records",
+    "get_include": "embedding",
 }
 
 

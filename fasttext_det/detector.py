@@ -121,13 +121,14 @@ class Detector:
     def _engine(self, reduction: int) -> Engine:
         """The engine for images that were decoded `reduction` times smaller than they are."""
         if reduction not in self._engines:
-            self._engines[reduction] = Engine(
+            engine = Engine(
                 self._model,
                 min_height=self._min_height / reduction,
                 max_height=self._max_height / reduction,
                 threshold=self._threshold,
                 threads=self._threads,
             )
+            self._engines.setdefault(reduction, engine)  # never replaced: C callers may point into the first
         return self._engines[reduction]
 
 

@@ -25,3 +25,4 @@ include "boxes.pxi"
 include "search.pxi"
 
 include "bindings.pxi"
+include "c_api.pxi"

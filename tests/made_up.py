@@ -38,6 +38,11 @@ def random_model(seed=0, with_refiner=False, **settings):
     return model._replace(**settings)
 
 
+def crowding_model():
+    """Finds dozens of lines in any `noise` image, and quickly."""
+    return random_model(4, threshold=0, least_response=-0.5)
+
+
 def noise(seed, height, width, channels=3):
     """Blotches under noise, so that every scale has contrast."""
     rng = np.random.default_rng(seed)
