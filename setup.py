@@ -31,6 +31,8 @@ VARIANT_FLAGS = {"baseline": []}
 if IS_X86_64:
     VARIANT_FLAGS["baseline"] = [] if IS_WINDOWS else ["-msse4.2"]
     VARIANT_FLAGS["avx2"] = ["/arch:AVX2"] if IS_WINDOWS else ["-mavx2"]
+elif PLATFORM.endswith("universal2"):  # macOS builds both architectures into each module
+    VARIANT_FLAGS = {"baseline": ["-Xarch_x86_64", "-msse4.2"], "avx2": ["-Xarch_x86_64", "-mavx2"]}
 
 
 def extension(name: str, flags: list[str]) -> Extension:

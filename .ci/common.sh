@@ -1,0 +1,33 @@
+# Shared by the scripts in this folder: it moves to the repository and gives them a scratch folder.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+need_packages() {
+    if ! dpkg-query --show --showformat='${Status}\n' "$@" 2>&1 | grep -v 'ok installed' >/dev/null; then
+        return
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# new_environment PYTHON NAME REQUIREMENT...: makes $scratch/NAME.
+new_environment() {
+    "$1" -m venv "$scratch/$2"
+    "$scratch/$2/bin/pip" install --quiet "${@:3}"
+}
+
+# The first line that print_boxes.py prints names the variant and its instructions. The rest is the answers.
+# record_boxes PYTHON
+record_boxes() {
+    cp .ci/print_boxes.py "$scratch"  # for a user who cannot read the repository
+    "$1" .ci/print_boxes.py "$scratch/inputs" >"$scratch/expected"
+}
+
+# expect_boxes LABEL FIRST_LINE PYTHON...
+expect_boxes() {
+    "${@:3}" "$scratch/print_boxes.py" "$scratch/inputs" >"$scratch/found"
+    diff <(echo "$2"; tail -n +2 "$scratch/expected") "$scratch/found"
+    echo "same boxes: $1 ($2)"
+}
