@@ -24,7 +24,7 @@ class Model(NamedTuple):
     scanner_weights: np.ndarray
     refiner_weights: np.ndarray | None  # without a refiner, candidates get the paper's verification
     ink_height: float  # how high a line stands in the scanner's window
-    level_stride: int  # 1 scans every level of the 1.2 pyramid, 2 every second one
+    level_stride: int  # 1 scans every level of the 1.2 pyramid, 3 every third one
     least_response: float  # windows that respond less, from -1 to 1, join no candidate
     least_support: float  # a candidate needs this many windows' worth of response
     side_padding: float  # added to each side of a box, in line heights
@@ -37,7 +37,7 @@ class Model(NamedTuple):
 
 SETTING_RANGES = {
     "ink_height": (6, scanner.WINDOW_HEIGHT),
-    "level_stride": (1, 2),
+    "level_stride": (1, 3),
     "least_response": (-1, 1),
     "least_support": (0, 100),
     "side_padding": (0, 2),

@@ -215,9 +215,3 @@ cdef class Searcher:
         answers = np.frombuffer((<char*>memory.refiner.columns.data)[:columns * sizeof(Column)], np.int16)
         self.idle.append(scratch)
         return answers.reshape(columns, -1)
-
-
-def tune(int index, double value):
-    old = T[index]
-    T[index] = value
-    return old

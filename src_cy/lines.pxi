@@ -87,6 +87,13 @@ cdef Line fitted_line(const Fit* fit, double left, double right, double height) 
 
 # Overlaps.
 
+# Two lines are one if their heights are within this ratio, and they meet this closely, in line heights.
+cdef double SAME_LINE_RATIO = 1.45, SAME_LINE_GAP = 0.3, SAME_LINE_OFFSET = 0.3
+cdef double CLASH_SHARE = 0.5  # two lines clash if they share this much of the smaller one
+cdef double SPECK_SHARE = 0.1  # a line that covers less of another cannot displace it
+cdef double LENGTH_BONUS = 0.2  # the most that length adds to a score, in a clash
+
+
 cdef inline int compare(double a, double b) noexcept nogil:
     return (a > b) - (a < b)
 
@@ -140,8 +147,8 @@ cdef void join_if_same_line(Line* a, Line* b) noexcept nogil:
     cdef Line* part
     cdef double x
     cdef int n
-    if (shared_length(a, b) < -T[0] * lower or max(a.height, b.height) > T[1] * lower
-            or fabs(offset_between(a, b)) > T[2] * lower):
+    if (shared_length(a, b) < -SAME_LINE_GAP * lower or max(a.height, b.height) > SAME_LINE_RATIO * lower
+            or fabs(offset_between(a, b)) > SAME_LINE_OFFSET * lower):
         return
     for n in range(4):  # two points per part, as far apart as its own points are on average
         part = a if n < 2 else b
@@ -163,7 +170,7 @@ cdef void join_lines(Lines* lines) noexcept nogil:
 
 cdef inline double strength(const Line* line) noexcept nogil:
     """A line that spans more letters is the likelier reading of the same pixels."""
-    return line.score + T[3] * length_of(line) / (length_of(line) + 3 * line.height)
+    return line.score + LENGTH_BONUS * length_of(line) / (length_of(line) + 3 * line.height)
 
 
 cdef Line* loser_of(Line* a, Line* b) noexcept nogil:
@@ -172,12 +179,11 @@ cdef Line* loser_of(Line* a, Line* b) noexcept nogil:
     if length <= 0:
         return NULL
     height = min(lower, (a.height + b.height) / 2 - fabs(offset_between(a, b)))
-    if length * height < T[4] * min(length_of(a) * a.height, length_of(b) * b.height):
+    if length * height < CLASH_SHARE * min(length_of(a) * a.height, length_of(b) * b.height):
         return NULL
-    # A speck inside a much larger line is no reason to lose that line.
-    if length * height < T[5] * length_of(a) * a.height:
+    if length * height < SPECK_SHARE * length_of(a) * a.height:
         return b
-    if length * height < T[5] * length_of(b) * b.height:
+    if length * height < SPECK_SHARE * length_of(b) * b.height:
         return a
     return b if strength(a) >= strength(b) else a
 

@@ -10,6 +10,24 @@ cdef enum:
     EDGE_UNIT = 4  # pixels of the strip per unit of a top or bottom answer
     CONTEXT_COLUMNS = 5  # how far the refiner sees: pieces of a long strip overlap by this much
 
+# These were chosen on validation images; accuracy is flat around them.
+cdef enum:
+    MAX_PASSES = 4
+    WIDEST_RUN_GAP = 6  # cells: three quarters of a line height
+    LARGEST_JUMP = 5  # pixels of the strip that a run's centre may move between columns
+    OPEN_END = 2  # a run that stops fewer cells than this from the strip's end may go on beyond it
+
+cdef double TEXT_LOGIT = -0.5  # cells above this form runs
+cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
+cdef double SHORT_PENALTY = 1  # off a run's mean logit as its length nears nothing: specks look like letters
+cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
+# In line heights:
+cdef double SPARE = 1.1  # of strip at each end of a line
+cdef double GROWTH = 4  # added at an open end, times the passes so far
+cdef double LEVEL_RISE = 0.15  # a line that rises less from end to end gets a level strip, which is cheaper
+cdef double WELL_CENTRED = 0.22
+cdef double WELL_SCALED = 1.25  # a ratio
+
 cdef struct Column:
     int16_t[CELLS] logits
     int16_t top
@@ -46,12 +64,12 @@ cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* r
 
 cdef int strip_along(const Line* line, int image_width, Strip* strip) noexcept nogil:
     """Lay a strip over a line, with room at each end for it to grow. Returns its number of columns."""
-    cdef double step = line.height / STRIP_INK, spare = (T[8] if line.passes == 0 else T[9]) * line.height
+    cdef double step = line.height / STRIP_INK, spare = SPARE * line.height
     cdef double left = max(line.left - spare, -line.height)
     cdef double right = min(line.right + spare, image_width + line.height)
     cdef int columns = max(1, <int>((right - left) / (COLUMN_WIDTH * step) + 0.5))
     cdef Line axis = line[0]
-    if fabs(axis.slope) * length_of(line) < T[10] * line.height:
+    if fabs(axis.slope) * length_of(line) < LEVEL_RISE * line.height:
         axis.slope = 0
     left = (left + right - columns * COLUMN_WIDTH * step) / 2
     strip[0] = Strip(View(left, centre_at(&axis, left) - STRIP_HEIGHT // 2 * step, step), axis.slope)
@@ -72,10 +90,10 @@ cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
     cdef const Column* last
     cdef const Column* here
     cdef int stop = first + 1, cell = stop
-    while cell < cells and cell - stop <= T[11]:
-        if logit_at(columns, cell) > T[12]:
+    while cell < cells and cell - stop <= WIDEST_RUN_GAP:
+        if logit_at(columns, cell) > TEXT_LOGIT:
             last, here = &columns[(stop - 1) // CELLS], &columns[cell // CELLS]
-            if abs(here.top + here.bottom - last.top - last.bottom) * EDGE_UNIT > 2 * T[13] * ANSWER_ONE:
+            if abs(here.top + here.bottom - last.top - last.bottom) * EDGE_UNIT > 2 * LARGEST_JUMP * ANSWER_ONE:
                 break
             stop = cell + 1
         cell += 1
@@ -88,9 +106,9 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     cdef Line line
     cdef int cell
     for cell in range(first, stop):
-        logit = min(logit_at(columns, cell), T[14])
+        logit = min(logit_at(columns, cell), SURE_LOGIT)
         logits += logit
-        weight = max(logit - T[12], 0) + 0.1
+        weight = max(logit - TEXT_LOGIT, 0) + 0.1
         top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
         x = (cell + 0.5) * CELL_WIDTH
         add_point(&fit, x, (top + bottom) / 2, weight)
@@ -101,7 +119,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     # From the strip back to the image.
     line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
     line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
-    evidence = logits / (stop - first) - T[15] * line.height / (length_of(&line) + line.height)
+    evidence = logits / (stop - first) - SHORT_PENALTY * line.height / (length_of(&line) + line.height)
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step
@@ -114,7 +132,7 @@ cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
     cdef double ink = STRIP_INK * strip.view.step
     cdef double middle = strip.view.y + ink + strip.slope * ((line.left + line.right) / 2 - strip.view.x)
     cdef double drift = fabs(line.y - middle) + fabs(line.slope - strip.slope) * length_of(line) / 2
-    return drift < T[16] * ink and ink / T[17] < line.height < ink * T[17]
+    return drift < WELL_CENTRED * ink and ink / WELL_SCALED < line.height < ink * WELL_SCALED
 
 
 cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
@@ -139,19 +157,19 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
         stop = 0
         while stop < cells:
             first = stop
-            if logit_at(columns, first) <= T[12]:
+            if logit_at(columns, first) <= TEXT_LOGIT:
                 stop += 1
                 continue
             stop = end_of_run(columns, cells, first)
             line = line_of_run(columns, &strip, first, stop)
             line.passes = candidate.passes + 1
-            if shared_length(&line, &candidate) <= 0 or line.score < threshold - T[18]:
+            if shared_length(&line, &candidate) <= 0 or line.score < threshold - SECOND_CHANCE:
                 continue
-            open_left = first < T[19] and line.left > 0
-            open_right = stop > cells - T[19] and line.right < width
-            unsure = line.passes == 1 and line.score < threshold + T[20]
-            if line.passes < T[21] and (open_left or open_right or unsure or not sits_well(&line, &strip)):
-                growth = T[22] * line.passes * line.height
+            open_left = first < OPEN_END and line.left > 0
+            open_right = stop > cells - OPEN_END and line.right < width
+            unsure = line.passes == 1 and line.score < threshold
+            if line.passes < MAX_PASSES and (open_left or open_right or unsure or not sits_well(&line, &strip)):
+                growth = GROWTH * line.passes * line.height
                 set_ends(&line, line.left - open_left * growth, line.right + open_right * growth)
                 append(&memory.pending, line)
             elif line.score >= threshold:

@@ -14,6 +14,9 @@ cdef enum:
     SHARED_TILE_ROWS = 96  # rows of windows per task, when threads share a level
     THREAD_CANDIDATES = 8  # with fewer candidates than this, a thread costs more than it saves
 
+# A line with this score wipes its responses from levels for lines up to this many times lower.
+cdef double SURE_SCORE = 0.85, WIPED_RATIO = 3.5
+
 cdef struct Settings:
     # The model's own: fasttext_det/model.py explains them.
     double ink_height
@@ -111,7 +114,10 @@ cdef int count_levels(const Settings* settings, const Image* image) noexcept nog
 
 
 cdef Level level_at(const Settings* settings, const Image* image, int index) noexcept nogil:
-    cdef double height = lowest_line(settings, index) * (LEVEL_RATIO if settings.level_stride == 2 else 1)
+    """A level that stands in for skipped ones looks for the middle of their range."""
+    cdef double height = lowest_line(settings, index)
+    if settings.level_stride > 1:
+        height = sqrt(height * lowest_line(settings, index + 1))
     cdef double pitch = WINDOW_STEP * height / settings.ink_height
     cdef int columns = <int>ceil(image.width / pitch)
     return Level(height, pitch, columns, <int>ceil(image.height / pitch), NULL, round_up(columns, WIDEST_VECTOR))
@@ -197,7 +203,7 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
     cdef int n
     for n in range(search.workspace.lines.count):
         line = &search.workspace.lines.items[n]
-        if line.score >= T[26] and line.height < T[27] * search.level.line_height:
+        if line.score >= SURE_SCORE and line.height < WIPED_RATIO * search.level.line_height:
             wipe_line(&search.level, line)
 
 

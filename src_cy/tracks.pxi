@@ -3,6 +3,9 @@
 cdef enum:
     WIDEST_GAP = 3  # windows without a peak that a track may cross: about one line height
 
+# A known line wipes responses this far from its centre line and past its ends, in its own heights.
+cdef double WIPED_REACH = 0.5, WIPED_OVERHANG = 0.4
+
 cdef struct Level:
     # Window (row, column) is centred on ((column + 0.5) * pitch, (row + 0.5) * pitch) in the image.
     double line_height  # of the text that this level looks for, in pixels of the image
@@ -73,7 +76,7 @@ cdef void find_tracks(Level* level, int least, double least_support, Lines* out)
 
 cdef void wipe_line(Level* level, const Line* line) noexcept nogil:
     """Wipe the responses that a line found on a coarser level explains, so that it is refined once."""
-    cdef double y, reach = T[6] * line.height / level.pitch, spare = T[7] * line.height
+    cdef double y, reach = WIPED_REACH * line.height / level.pitch, spare = WIPED_OVERHANG * line.height
     cdef int column, row
     for column in range(max(0, <int>((line.left - spare) / level.pitch)),
                         min(level.columns, <int>((line.right + spare) / level.pitch) + 1)):

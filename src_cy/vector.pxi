@@ -38,7 +38,3 @@ cdef inline int blocks_of(int count, int size) noexcept nogil:
 
 cdef inline int round_up(int count, int size) noexcept nogil:
     return blocks_of(count, size) * size
-
-
-cdef double[40] T = [0, 1.45, 0.3, 0.2, 0.5, 0.1, 0.4, 0.25, 1.25, 1.0, 0.15, 3, -0.5, 5, 6, 1.5, 0.22, 1.25, 0.3,
-                     3, 0.1, 4, 2, 0, 0.25, 0, 0.85, 2.2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]

@@ -56,7 +56,7 @@ def command(
     try:
         start = _adaptable(start_from) if start_from else None
         training, validation = gather_sources(fonts, photos, data)
-    except ValueError as error:
+    except (ValueError, FileNotFoundError) as error:
         raise click.UsageError(str(error)) from error
 
     record: dict[str, Any] = {"recipe": recipe, "seed": seed, "effort": effort, "data": training.summary()}

@@ -14,23 +14,24 @@ import numpy as np
 from fasttext_det.engine import Cutter, Engine
 from fasttext_det.model import Model
 from fasttext_det.training import samples
-from fasttext_det.training.learners import Learner, RefinerLearner, ScannerLearner
+from fasttext_det.training.learners import RefinerLearner, ScannerLearner
 from fasttext_det.training.run import Run
 from fasttext_det.training.samples import Samples
 from fasttext_det.training.sources import Sources
 from fasttext_det.training.targets import Tolerance
 
 INK_HEIGHT = 12
-# Every second level is scanned, so a line is within 20% of some level's height.
-FIT = Tolerance(lowest=0.8, highest=1.25, offset=0.2, inset=0.2)
-NEAR = Tolerance(lowest=0.58, highest=1.9, offset=0.38, inset=-0.7)
+# Every third level is scanned, so a line is within a factor of 1.32 of some level's height.
+FIT = Tolerance(lowest=0.74, highest=1.34, offset=0.2, inset=0.2)
+NEAR = Tolerance(lowest=0.54, highest=1.9, offset=0.38, inset=-0.7)
 TEXT_WEIGHT = 6  # a missed line is lost for good, while a false alarm only costs the refiner time
 
 JOBS_PER_ROUND, SCENES_PER_JOB = 3, 160
 SCENERY_SHARE = 0.22
-SCANNER_BATCH, SCANNER_PASSES = 12, 3
+SCANNER_BATCH, SCANNER_PASSES = 16, 3
 REFINER_BATCH, REFINER_PASSES = 96, 3
-MINING_THRESHOLD = 0.3
+# Mining looks harder than detection does, to find near misses too.
+MINING: dict[str, Any] = {"level_stride": 2, "least_response": -0.2, "least_support": 0.8, "threshold": 0.35}
 
 
 class Plan(NamedTuple):
@@ -42,9 +43,9 @@ class Plan(NamedTuple):
 
 
 FROM_SCRATCH = Plan(
-    scanner_rounds=70, refiner_rounds=240, scanner_rate=0.005, refiner_rate=0.003, real_share=0.26
+    scanner_rounds=90, refiner_rounds=300, scanner_rate=0.004, refiner_rate=0.007, real_share=0.26
 )
-ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0006, real_share=0.5)
+ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0015, real_share=0.5)
 
 
 def _untrained(rng: np.random.Generator) -> Model:
@@ -53,7 +54,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         scanner_weights=ScannerLearner.first_weights(rng),
         refiner_weights=RefinerLearner.first_weights(rng),
         ink_height=INK_HEIGHT,
-        level_stride=2,
+        level_stride=3,
         least_response=-0.2,
         least_support=1,
         side_padding=0.15,
@@ -68,7 +69,7 @@ def _untrained(rng: np.random.Generator) -> Model:
 def _make_levels(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
-    cutter, miner = Cutter(), Engine(model, least_response=-0.2, least_support=1)
+    cutter, miner = Cutter(), Engine(model, **MINING)
     scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
     return samples.concatenate(
         [samples.level_samples(cutter, scene, rng, miner, model.ink_height, FIT, NEAR) for scene in scenes]
@@ -80,7 +81,7 @@ def _make_strips(
 ) -> Samples:
     cutter, miner = (
         Cutter(),
-        Engine(model, least_response=-0.3, least_support=0.8, threshold=MINING_THRESHOLD),
+        Engine(model, **MINING),
     )
     scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
     return samples.concatenate([samples.strip_samples(cutter, scene, rng, miner) for scene in scenes])
@@ -122,7 +123,7 @@ def _learn_strips(
 
 class _Stage(NamedTuple):
     name: str  # the model's weights are in the field `name`_weights
-    learner: Learner
+    learner: ScannerLearner | RefinerLearner
     rounds: int
     rate: float
     make: Callable[..., Samples]
@@ -133,7 +134,7 @@ def _train_stage(
     run: Run, number: int, stage: _Stage, model: Model, real_share: float, saved: dict[str, Any]
 ) -> Model:
     learner, scenes = stage.learner, min(SCENES_PER_JOB, run.scaled(SCENES_PER_JOB * stage.rounds))
-    rounds = run.scaled(stage.rounds)
+    optimiser, rounds = learner.optimiser, run.scaled(stage.rounds)
 
     def with_weights(weights: np.ndarray) -> Model:
         return model._replace(**{f"{stage.name}_weights": weights.copy()})  # type: ignore[arg-type]
@@ -142,11 +143,11 @@ def _train_stage(
         keys = [(number, round_number, job) for job in range(JOBS_PER_ROUND) if round_number < rounds]
         return [run.submit(stage.make, key, scenes, with_weights(mining_weights), real_share) for key in keys]
 
-    learner.state |= {name: saved[name] for name in learner.state if saved}
+    optimiser.restore(saved)
     done = int(saved.get("rounds", 0))
-    jobs = order_samples(done, saved.get("mining_weights", learner.weights))
+    jobs = order_samples(done, saved.get("mining_weights", optimiser.weights))
     for round_number in (bar := run.progress(stage.name, done, rounds)):
-        mining_weights = learner.weights.copy()
+        mining_weights = optimiser.weights.copy()
         ready, jobs = jobs, order_samples(round_number + 1, mining_weights)
         made = samples.concatenate([job.result() for job in ready])
         span = (round_number / rounds, (round_number + 1) / rounds)
@@ -154,8 +155,10 @@ def _train_stage(
             f"loss {stage.learn(learner, made, run.rng(number, round_number), stage.rate, span):.4f}"
         )
         place = {"stage": number, "rounds": round_number + 1}
-        run.save(learner.state | place | {"mining_weights": mining_weights, "scanner": model.scanner_weights})
-    return with_weights(learner.weights)
+        run.save(
+            optimiser.state | place | {"mining_weights": mining_weights, "scanner": model.scanner_weights}
+        )
+    return with_weights(optimiser.weights)
 
 
 def train(run: Run, start: Model | None = None) -> Model:

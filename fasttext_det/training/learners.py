@@ -1,4 +1,4 @@
-"""One step of learning for each network: first weights, loss and optimiser."""
+"""One step of learning for each network: its first weights and its loss."""
 
 import math
 
@@ -7,76 +7,55 @@ import numpy as np
 from fasttext_det import refiner, scanner
 from fasttext_det.scanner import named_views
 from fasttext_det.training import scanner_kernels
+from fasttext_det.training.optimiser import Optimiser
 from fasttext_det.training.refiner_kernels import RefinerPasses
 
 
-def rate_at(progress: float) -> float:
-    """The share of the peak learning rate: a short warm-up, a plateau, and a long straight fall."""
-    return max(min(progress / 0.02, 1, (1 - progress) / 0.7), 0.005)
-
-
-class Learner:
-    """Weights under Adam. `state` holds all that a checkpoint needs."""
+class ScannerLearner:
+    ROUNDED_FROM = 0.6  # the share of training after which it sees its weights as the engine will round them
 
     def __init__(self, weights: np.ndarray) -> None:
-        self.state = {
-            "weights": weights.copy(),
-            "means": np.zeros_like(weights),
-            "squares": np.zeros_like(weights),
-            "steps": np.zeros((), np.int64),
+        matrices = {
+            name: (count, -1)
+            for name, (count, *_) in scanner.SHAPES.items()
+            if name in ("c1_masks", "c2_masks", "n1_masks")
         }
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self.state["weights"]
-
-    def _adam_direction(self, gradient: np.ndarray) -> np.ndarray:
-        means, squares = self.state["means"], self.state["squares"]
-        self.state["steps"] += 1
-        steps = int(self.state["steps"])
-        means += 0.1 * (gradient - means)
-        squares += 0.01 * (gradient * gradient + 1e-20 - squares)  # the floor keeps slow denormals out
-        means[np.abs(means) < 1e-20] = 0
-        direction: np.ndarray = means / (1 - 0.9**steps) / (np.sqrt(squares / (1 - 0.99**steps)) + 1e-8)
-        return direction
-
-
-class ScannerLearner(Learner):
-    ROUNDED_FROM = 0.6  # the share of training after which it sees its weights as the engine will round them
+        self.optimiser = Optimiser(weights, scanner.SHAPES, matrices, decay=0.005)
 
     @staticmethod
     def first_weights(rng: np.random.Generator) -> np.ndarray:
         weights = np.zeros(scanner.WEIGHT_COUNT, np.float32)
         parts = named_views(weights, scanner.SHAPES)
-        for name, spread in {"c1_masks": 0.3, "c2_masks": 0.12, "n1_masks": 0.04, "n2_masks": 0.2}.items():
+        for name, spread in {"c1_masks": 0.3, "c2_masks": 0.12, "n1_masks": 0.04}.items():
             parts[name][:] = rng.normal(0, spread, parts[name].shape)
-        # Edge detectors that sit near a bend of the sigmoid rectify from the first step.
-        parts["c1_masks"] -= parts["c1_masks"].mean((1, 2), keepdims=True)
+            parts[name] -= parts[name].mean((1, 2), keepdims=True)
+        # Neurons that sit near a bend of the sigmoid rectify from the first step.
         parts["s1_biases"][:] = [0.8, -0.8] * 6
-        parts["c2_masks"] -= parts["c2_masks"].mean((1, 2), keepdims=True) / 2
-        parts["s1_gains"][:], parts["s2_gains"][:] = 2, 1
+        parts["n1_biases"][:] = -0.6
+        parts["s1_gains"][:], parts["s2_gains"][:] = 3, 2
+        parts["n2_masks"].flat = [0.3, -0.3]  # a neuron that starts unheard tends to stay so
         return weights
 
     def step(
         self, scenes: np.ndarray, targets: np.ndarray, text_weight: float, rate: float, progress: float
     ) -> float:
         """Returns the mean loss per window."""
-        layers = scanner.fold(self.weights)
+        weights = self.optimiser.weights
+        layers = scanner.fold(weights)
         if progress >= self.ROUNDED_FROM:
             layers = scanner.rounded(layers)
         loss, gradients = scanner_kernels.backward(layers, scenes, targets, text_weight)
-        gradient = scanner_kernels.fold_backward(self.weights, gradients) / targets.size
-        self.weights[:] -= rate * rate_at(progress) * (self._adam_direction(gradient) + 0.005 * self.weights)
+        self.optimiser.step(scanner_kernels.fold_backward(weights, gradients) / targets.size, rate, progress)
         return loss / targets.size
 
 
-class RefinerLearner(Learner):
+class RefinerLearner:
     GROUP = 6  # strips per pass, whose maps then fit in the cache; a batch is a multiple of it
     EDGE_WEIGHT = 2.0
-    WEIGHT_DECAY = 0.03
 
     def __init__(self, weights: np.ndarray, columns: int) -> None:
-        super().__init__(weights)
+        matrices = {name: (-1, shape[-1]) for name, shape in refiner.SHAPES.items() if len(shape) > 1}
+        self.optimiser = Optimiser(weights, refiner.SHAPES, matrices, decay=0.02)
         self._passes = RefinerPasses(self.GROUP, columns)
 
     @staticmethod
@@ -91,22 +70,14 @@ class RefinerLearner(Learner):
 
     def step(self, strips: np.ndarray, targets: np.ndarray, rate: float, progress: float) -> np.ndarray:
         """`targets` is (N, columns, 6), like the answers, with NaN for either. Returns each strip's loss."""
-        gradient, losses = self._passes.start(self.weights), np.empty(len(strips), np.float32)
+        weights = self.optimiser.weights
+        gradient, losses = self._passes.start(weights), np.empty(len(strips), np.float32)
         for start in range(0, len(strips), self.GROUP):
             group = slice(start, start + self.GROUP)
             losses[group], of_answers = self.loss(self._passes.forward(strips[group]), targets[group])
             self._passes.backward(of_answers / len(strips))
-
-        direction = self._adam_direction(gradient)
-        directions, means = (
-            named_views(direction, refiner.SHAPES),
-            named_views(self.state["means"], refiner.SHAPES),
-        )
-        gradients = named_views(gradient, refiner.SHAPES)
-        for name in (f"masks{n}" for n in range(1, len(refiner.LAYERS) - 1)):
-            directions[name][:] = _evened(0.9 * means[name] + 0.1 * gradients[name])
-        self.weights[:] -= rate * rate_at(progress) * (direction + self.WEIGHT_DECAY * self.weights)
-        np.clip(self.weights, -refiner.LARGEST_WEIGHT, refiner.LARGEST_WEIGHT, out=self.weights)
+        self.optimiser.step(gradient, rate, progress)
+        np.clip(weights, -refiner.LARGEST_WEIGHT, refiner.LARGEST_WEIGHT, out=weights)
         return losses
 
     @classmethod
@@ -124,13 +95,3 @@ class RefinerLearner(Learner):
         gradients[..., cells] = known[..., cells] * (odds / (1 + odds) - wanted[..., cells])
         gradients[..., edges] = known[..., edges] * cls.EDGE_WEIGHT * errors / distances
         return (known * losses).sum((1, 2)), gradients
-
-
-def _evened(update: np.ndarray) -> np.ndarray:
-    """The Muon optimiser's step: the update with all its singular values brought near 1, at Adam's size."""
-    matrix = update.reshape(-1, update.shape[-1])
-    matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
-    for _ in range(5):  # a Newton-Schulz iteration
-        gram = matrix.T @ matrix
-        matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
-    return (0.2 * math.sqrt(len(matrix)) * matrix).reshape(update.shape)

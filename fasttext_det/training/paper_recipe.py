@@ -1,4 +1,4 @@
-"""The paper's recipe: 64x36 windows of synthetic text, and false alarms bootstrapped from scenery."""
+"""The paper's recipe: 64x36 windows of synthetic Latin text, and false alarms bootstrapped from scenery."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fasttext_det.model import Model
 from fasttext_det.training import scanner_kernels
 from fasttext_det.training.learners import ScannerLearner
 from fasttext_det.training.run import Run
-from fasttext_det.training.samples import cut_views, labelled_lines, places_on, random_places
+from fasttext_det.training.samples import cut_views, labelled_lines, places_on, random_places, recoloured
 from fasttext_det.training.scenes import Scene
 from fasttext_det.training.sources import Sources
 from fasttext_det.training.targets import Tolerance, window_targets
@@ -18,8 +18,10 @@ POSITIVES, NEGATIVES, FALSE_ALARMS, VALIDATION = 100_800, 64_760, 49_647, 10_640
 
 # What the paper leaves open was chosen on icdar03/train.
 INK_HEIGHT = 16
-EPOCHS, BOOTSTRAPS, EPOCHS_PER_BOOTSTRAP = 20, 6, 2
-BATCH, RATE = 96, 0.004
+EPOCHS = 16
+BOOTSTRAPS = 6  # one after each of the first epochs
+TEXT_WEIGHT = 1.5  # offsets the false alarms, which are all hard cases
+BATCH, RATE = 128, 0.004
 FIT = Tolerance(lowest=0.88, highest=1.14, offset=0.14, inset=0.6)
 NEAR = Tolerance(lowest=0.66, highest=1.55, offset=0.33, inset=-0.2)
 WINDOWS_PER_JOB = 4000
@@ -48,7 +50,7 @@ def _windows(cutter: Cutter, scene: Scene, places: np.ndarray) -> np.ndarray:
 
 def _text_places(sources: Sources, rng: np.random.Generator, target: int) -> tuple[Scene, np.ndarray]:
     """Places that fit a line (target 1), or that cut it badly or take in several (target -1)."""
-    scene = sources.synthetic_scene(rng, "overlay")
+    scene = sources.synthetic_scene(rng, "overlay", "latin")
     places = places_on(labelled_lines(scene).repeat(12, axis=0), rng, overhang=0 if target > 0 else 1.2)
     spread, count = (0.14 if target > 0 else 0.9), places.shape[1]
     places[1] += rng.uniform(-spread, spread, count) * places[2]
@@ -140,8 +142,8 @@ class _WindowSet:
 
 def train(run: Run) -> Model:
     learner = ScannerLearner(ScannerLearner.first_weights(run.rng(0)))
-    saved = run.resume()
-    learner.state |= {name: saved[name] for name in learner.state if saved}
+    optimiser, saved = learner.optimiser, run.resume()
+    optimiser.restore(saved)
     # The windows are made again on resuming, so a checkpoint keeps only the weights that mined them.
     miners = list(saved.get("miners", []))
     epochs = run.progress("scanner", int(saved.get("epochs", 0)), EPOCHS)
@@ -149,25 +151,27 @@ def train(run: Run) -> Model:
 
     false_alarms = run.scaled(FALSE_ALARMS // BOOTSTRAPS)
     training = _WindowSet(run, run.scaled(POSITIVES) + run.scaled(NEGATIVES) + BOOTSTRAPS * false_alarms)
-    training.add_rendered(run.scaled(POSITIVES), run.scaled(NEGATIVES), learner.weights)
+    training.add_rendered(run.scaled(POSITIVES), run.scaled(NEGATIVES), optimiser.weights)
     for weights in miners:
         training.add("false alarm", false_alarms, weights)
 
     for epoch in epochs:
-        if epoch == EPOCHS_PER_BOOTSTRAP * (len(miners) + 1) and len(miners) < BOOTSTRAPS:
-            miners.append(learner.weights.copy())
+        if 1 <= epoch <= BOOTSTRAPS:
+            miners.append(optimiser.weights.copy())
             training.add("false alarm", false_alarms, miners[-1])
-        order, losses = run.rng(1, epoch).permutation(training.count), []
+        rng = run.rng(1, epoch)
+        order, losses = rng.permutation(training.count), []
         for start in range(0, len(order), BATCH):
             batch, progress = order[start : start + BATCH], (epoch + start / len(order)) / EPOCHS
-            losses.append(learner.step(training.windows[batch], training.targets[batch], 1, RATE, progress))
+            windows = recoloured(training.windows[batch], rng)
+            losses.append(learner.step(windows, training.targets[batch], TEXT_WEIGHT, RATE, progress))
         epochs.set_postfix_str(f"loss {np.mean(losses):.4f}")
-        run.save(learner.state | {"miners": np.array(miners), "epochs": epoch + 1})
+        run.save(optimiser.state | {"miners": np.array(miners), "epochs": epoch + 1})
 
     validation = _WindowSet(run, 2 * run.scaled(VALIDATION), held_out=True)
-    validation.add_rendered(run.scaled(VALIDATION), run.scaled(VALIDATION), learner.weights)
+    validation.add_rendered(run.scaled(VALIDATION), run.scaled(VALIDATION), optimiser.weights)
     results = {
-        "training": training.accuracy(learner.weights),
-        "validation": validation.accuracy(learner.weights),
+        "training": training.accuracy(optimiser.weights),
+        "validation": validation.accuracy(optimiser.weights),
     }
-    return _model(learner.weights)._replace(training={"windows": results})
+    return _model(optimiser.weights)._replace(training={"windows": results})

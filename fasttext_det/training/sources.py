@@ -24,8 +24,11 @@ class Sources:
     def _renderer(self) -> SceneRenderer:
         return SceneRenderer(self.fonts, [photo.path for photo in self.photos])
 
-    def synthetic_scene(self, rng: np.random.Generator, kind: str | None = None) -> Scene:
-        return self._renderer.render(rng, kind)
+    def synthetic_scene(
+        self, rng: np.random.Generator, kind: str | None = None, script: str | None = None
+    ) -> Scene:
+        """`script` is a preference, which lapses if no font covers it."""
+        return self._renderer.render(rng, kind, script if script in self._renderer.scripts else None)
 
     def scenery(self, rng: np.random.Generator) -> Scene:
         """A scene without text."""

@@ -1,0 +1,193 @@
+"""Targets, real scenes, and the train command from start to finish on a tiny budget."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image, ImageDraw, ImageFont
+
+from fasttext_det import Detector
+from fasttext_det.cli import main
+from fasttext_det.engine import Cutter
+from fasttext_det.evaluation import read_labelled_folder
+from fasttext_det.model import load_model
+from fasttext_det.training import paper_recipe
+from fasttext_det.training.learners import ScannerLearner
+from fasttext_det.training.real_scenes import cut_scene, join_words
+from fasttext_det.training.scenes import Scene
+from fasttext_det.training.targets import strip_targets, window_targets
+
+
+def quads(*boxes):
+    return np.array([[(l, t), (r, t), (r, b), (l, b)] for l, t, r, b in boxes], np.float32).reshape(-1, 4, 2)  # noqa: E741
+
+
+TWO_LINES = Scene(
+    np.zeros((200, 400, 3), np.uint8),
+    quads((100, 40, 300, 56), (100, 60, 300, 76)),
+    quads((20, 150, 90, 166)),
+)
+
+
+@pytest.mark.parametrize(
+    ("place", "target"),
+    [
+        ((200, 48, 16), 1),
+        ((200, 69, 17), 1),
+        ((200, 52, 16), 0),  # a little low
+        ((200, 58, 16), -1),  # between the lines
+        ((200, 58, 36), -1),  # both lines at once
+        ((200, 48, 8), -1),  # half a line
+        ((80, 48, 16), -1),  # past its end
+        ((50, 158, 16), 0),  # an ignored region
+    ],
+)
+def test_window_targets(place, target):
+    x, y, height = np.array(place, float)[:, None]
+    assert window_targets(TWO_LINES, x, y, height, paper_recipe.FIT, paper_recipe.NEAR) == [target]
+
+
+def test_strip_targets_give_the_lines_ends_and_edges():
+    targets = strip_targets(TWO_LINES, np.array([[84, 30, 1, 0]]), 6)[0]  # centred on y = 46, 2 px too high
+    np.testing.assert_array_equal(targets[:, :4].ravel(), [0] * 8 + [1] * 16)
+    np.testing.assert_allclose(targets[2:, 4:], 0.5)
+    assert np.isnan(targets[0, 4:]).all()
+
+
+def test_words_join_into_lines_but_not_across_columns_or_rows():
+    words = quads((60, 12, 100, 30), (10, 10, 50, 30), (200, 10, 240, 30), (10, 34, 50, 54))
+    lines = join_words(words)
+    bounds = sorted(np.concatenate([lines.min(1), lines.max(1)], 1).round().tolist())
+    assert bounds == [[10, 10, 100, 30], [10, 34, 50, 54], [200, 10, 240, 30]]
+    assert join_words(quads()).shape == (0, 4, 2)
+
+
+def write_labelled(folder, count=5):
+    folder.mkdir()
+    for n in range(count):
+        image, font = Image.new("RGB", (500, 300), "white"), ImageFont.load_default(30 + 8 * n)
+        draw = ImageDraw.Draw(image)
+        draw.text((60, 100), "Harbour", "black", font)
+        image.save(folder / f"{n}.png")
+        (folder / f"gt_{n}.txt").write_text(
+            ",".join(map(str, draw.textbbox((60, 100), "Harbour", font))) + ",Harbour"
+        )
+    return folder
+
+
+def test_labels_follow_the_ink_through_a_real_scenes_warp(tmp_path):
+    labelled = read_labelled_folder(write_labelled(tmp_path / "data"))[4]
+    checked = 0
+    for seed in range(20):
+        scene = cut_scene(labelled, np.random.default_rng(seed))
+        grey = scene.image.mean(2)
+        ink = np.argwhere(grey < (grey.min() * 2 + grey.max()) / 3)[:, ::-1]
+        for line in scene.lines:
+            reach = 2 + 0.15 * (line[3, 1] - line[0, 1])
+            np.testing.assert_allclose([ink.min(0), ink.max(0) + 1], [line.min(0), line.max(0)], atol=reach)
+            checked += 1
+    assert checked > 10
+
+
+def test_a_scanner_learns_to_tell_stripes_from_noise():
+    rng = np.random.default_rng(0)
+    targets = np.resize(np.array([1, -1], np.int8), (32, 1, 1))
+    windows = rng.integers(80, 160, (32, 3, 36, 64), np.uint8)
+    windows[::2, :, 10:26, ::4] = 0
+    learner = ScannerLearner(ScannerLearner.first_weights(rng))
+    losses = [learner.step(windows, targets, 1, 0.004, step / 60) for step in range(60)]
+    assert losses[-1] < 0.05 < losses[0]
+
+
+def test_wide_and_transparent_images_become_rgb():
+    rgba = np.random.default_rng(0).integers(0, 100, (5, 4100, 4), np.uint8)
+    rgba[..., 3] = np.arange(4100) % 2 * 255
+    np.testing.assert_array_equal(Cutter().rgb(rgba, 3), np.where(rgba[..., 3:] > 0, rgba[..., :3], 255))
+
+
+@pytest.fixture(scope="module")
+def fonts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fonts")
+    (folder / "built-in.ttf").write_bytes(ImageFont.load_default(20).font_bytes)
+    return folder
+
+
+def train(*arguments, **options):
+    return subprocess.Popen([sys.executable, "-m", "fasttext_det", "train", *map(str, arguments)], **options)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize(
+    "recipe", [("--recipe", "paper", "--effort", 0.002), ("--effort", 0.007)], ids=["paper", "default"]
+)
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, fonts, recipe):
+    arguments = (*recipe, "--fonts", fonts, "--seed", 3, "-o")
+    whole, killed = train(*arguments, tmp_path / "whole.npz"), train(*arguments, tmp_path / "killed.npz")
+    checkpoint = tmp_path / "killed.checkpoint.npz"
+    while not checkpoint.exists() and killed.poll() is None:
+        time.sleep(0.002)
+    os.kill(killed.pid, signal.SIGKILL)
+    killed.wait()
+    assert not (tmp_path / "killed.npz").exists()
+
+    other = CliRunner().invoke(
+        main, ["train", *map(str, arguments[:-2]), "4", "-o", str(tmp_path / "killed.npz")]
+    )
+    assert other.exit_code == 1
+    assert "other options or data" in other.output
+
+    assert train(*arguments, tmp_path / "killed.npz").wait() == whole.wait() == 0
+    assert not checkpoint.exists()
+    expected, resumed = load_model(tmp_path / "whole.npz"), load_model(tmp_path / "killed.npz")
+    np.testing.assert_array_equal(resumed.scanner_weights, expected.scanner_weights)
+    np.testing.assert_array_equal(resumed.refiner_weights, expected.refiner_weights)
+    assert resumed.training["seed"] == 3
+    assert len(resumed.training["data"]["font_families"]) == 1
+
+
+def test_adapting_changes_the_weights_and_records_where_they_came_from(tmp_path, fonts):
+    data, output = write_labelled(tmp_path / "data"), tmp_path / "mine.npz"
+    run = train(
+        "--from",
+        "default",
+        "--data",
+        data,
+        "--fonts",
+        fonts,
+        "--effort",
+        0.005,
+        "-o",
+        output,
+        stdout=subprocess.PIPE,
+    )
+    assert json.loads(run.communicate()[0])["model"] == str(output)
+    adapted, default = load_model(output), load_model("default")
+    assert not np.array_equal(adapted.refiner_weights, default.refiner_weights)
+    assert adapted.training["adapted_from"]["training"] == default.training
+    assert list(adapted.training["data"]["labelled_images"].values()) == [4]
+    assert len(Detector(output).detect(data / "4.png")) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--from", "default"], "needs --data"),
+        (["--from", "paper", "--data", "."], "no refiner"),
+        (["--recipe", "paper", "--data", "."], "synthetic text alone"),
+        (["--fonts", "."], "font"),
+        (["-o", "precious.npz"], "--overwrite"),
+    ],
+)
+def test_a_wrong_call_says_what_to_change(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "precious.npz").write_text("kept")
+    result = CliRunner().invoke(main, ["train", *arguments])
+    assert result.exit_code == 2
+    assert message in result.output
+    assert (tmp_path / "precious.npz").read_text() == "kept"
