@@ -1,5 +1,6 @@
 """The `fasttext-det` command. Each sub-command is the `command` of a module here, imported when called."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -34,7 +35,15 @@ class _LazyGroup(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        # Modules live until exit. Searching them for garbage, now and at exit, only slows a short call.
+        gc.disable()
+        try:
+            return import_module(f"{__name__}.{cmd_name}").command
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
