@@ -26,9 +26,9 @@ class Drawing(NamedTuple):
         return float((inside & snug).any(axis=1).mean())
 
 
-def signs(width: int, height: int) -> Drawing:
-    """Three signs of different sizes on scenery that has detail at every scale, as a photo does."""
-    dice = random.Random(0)
+def scenery(width: int, height: int, seed: int = 0) -> Image.Image:
+    """Detail at every scale, as a photo has, and no text."""
+    dice = random.Random(seed)
     picture = Image.new("RGB", (width, height), (128, 128, 128))
     for cell in (128, 32, 8, 2):
         size = math.ceil(width / cell), math.ceil(height / cell)
@@ -36,6 +36,12 @@ def signs(width: int, height: int) -> Drawing:
         picture = Image.blend(
             picture, layer.resize(picture.size, Image.Resampling.BICUBIC), math.sqrt(cell) / 20
         )
+    return picture
+
+
+def signs(width: int, height: int) -> Drawing:
+    """Three signs of different sizes on scenery."""
+    dice, picture = random.Random(0), scenery(width, height)
     pen, boxes = ImageDraw.Draw(picture), []
     for x, y, share, ink, board in (
         (0.08, 0.1, 8, "white", "navy"),
