@@ -1,4 +1,4 @@
-"""The compiled engine's Python face: arrays of pixels in, arrays of results out. Detector checks the input."""
+"""The compiled engine's Python face: pixels in, arrays of results out. Detector checks the input."""
 
 import enum
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from fasttext_det import refiner, scanner
 from fasttext_det.model import SETTING_RANGES, SMALLEST_MIN_HEIGHT, Model
 from fasttext_det.variants import active_variant, load_variant
 
-__all__ = ["SMALLEST_MIN_HEIGHT", "Cutter", "Engine", "PixelFormat", "ResponseMap"]
+__all__ = ["SMALLEST_MIN_HEIGHT", "Engine", "PixelFormat", "ResponseMap"]
 
 BOX = np.dtype([("box", np.int32, 4), ("score", np.float32), ("quad", np.float32, (4, 2))])
 
@@ -38,7 +38,7 @@ class ResponseMap(NamedTuple):
 
 
 class Engine:
-    """A model, packed for one variant. Threads may share it. Options that are left out are the model's own."""
+    """A model, packed for one variant. Threads may share it. `options` replace the model's settings."""
 
     def __init__(
         self, model: Model, *, threads: int = 1, variant: str | None = None, **options: float
@@ -61,42 +61,11 @@ class Engine:
     def scan(self, array: np.ndarray, pixel_format: PixelFormat) -> list[ResponseMap]:
         zero = np.float32(scanner.TOPS[-1] / 2)
         return [
-            ResponseMap(np.divide(responses, zero, dtype=np.float32) - 1, 1 / step)
-            for responses, (_, _, step) in self.searcher.scan(self._module.Pixels(array, pixel_format))
+            ResponseMap(np.divide(responses, zero, dtype=np.float32) - 1, scanner.WINDOW_STEP / pitch)
+            for responses, pitch in self.searcher.scan(self._module.Pixels(array, pixel_format))
         ]
 
     def lines(self, rgb: np.ndarray, *, checked: bool = True) -> np.ndarray:
         """Rows of left, right, y, slope, height and score: unpadded lines, or the scanner's candidates."""
         lines: np.ndarray = self.searcher.lines(self._module.Pixels(rgb, PixelFormat.RGB), checked)
         return lines
-
-
-class Cutter:
-    """Cuts from an RGB image exactly what the networks would see of it. For one thread."""
-
-    def __init__(self, variant: str | None = None) -> None:
-        self._module = load_variant(variant or active_variant())
-        self._scratch = self._module.Scratch()
-
-    def rgb(self, array: np.ndarray, pixel_format: PixelFormat) -> np.ndarray:
-        """Any image as RGB, on the backdrop that detection would give it if it is transparent."""
-        pixels, (height, width), widest = self._module.Pixels(array, pixel_format), array.shape[:2], 2048
-        places = _rows(np.array([(x, 0, 1) for x in range(0, width, widest)]), 3)
-        planes = np.concatenate(self._scratch.cut_views(pixels, places, min(width, widest), height), axis=2)
-        return np.ascontiguousarray(planes[..., :width].transpose(1, 2, 0))
-
-    def views(self, rgb: np.ndarray, places: np.ndarray, width: int, height: int) -> np.ndarray:
-        """uint8 (N, 3, height, width) for rows of x, y (the top left corner) and step (a pixel's side)."""
-        pixels = self._module.Pixels(rgb, PixelFormat.RGB)
-        views: np.ndarray = self._scratch.cut_views(pixels, _rows(places, 3), width, height)
-        return views
-
-    def strips(self, rgb: np.ndarray, places: np.ndarray, columns: int) -> np.ndarray:
-        """int8 (N, 3, 32, 8 * columns) for rows of x, y, step and slope."""
-        pixels = self._module.Pixels(rgb, PixelFormat.RGB)
-        strips: np.ndarray = self._scratch.cut_strips(pixels, _rows(places, 4), columns)
-        return strips
-
-
-def _rows(places: np.ndarray, length: int) -> np.ndarray:
-    return np.ascontiguousarray(places, np.float64).reshape(-1, length)

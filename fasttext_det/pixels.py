@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttext_det.engine import PixelFormat
+from fasttext_det.stages import backdrop
 
 Channels = Literal["rgb", "bgr"]
 
@@ -36,7 +37,7 @@ class Pixels(NamedTuple):
     def opaque(self, box: tuple[int, int, int, int] | None = None) -> NDArray[np.uint8]:
         """A grey or RGB copy to show or to recognise, of all of the array or of one box in it.
 
-        Transparent parts become black behind light content and white behind dark, so that text stays legible.
+        Transparent parts get the backdrop that detection would give them, so that text stays legible.
         """
         array = self.array if box is None else self.array[box[1] : box[3], box[0] : box[2]]
         if self.format == PixelFormat.GREY:
@@ -45,9 +46,8 @@ class Pixels(NamedTuple):
         if array.shape[2] == 3:
             return colour.copy()
         alpha = array[..., 3:].astype(np.uint16)
-        visible = colour * alpha
-        backdrop = 0 if visible.sum(dtype=np.uint64) > 3 * 127 * alpha.sum(dtype=np.uint64) else 255
-        return ((visible + backdrop * (255 - alpha) + 127) // 255).astype(np.uint8)
+        grey = backdrop(array, self.format) if array.size else 0
+        return ((colour * alpha + grey * (255 - alpha) + 127) // 255).astype(np.uint8)
 
 
 def pixels_from_array(array: NDArray[Any], channels: Channels, max_pixels: int) -> Pixels:

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from fasttext_det.engine import Cutter, Engine, PixelFormat
+from fasttext_det.engine import Engine, PixelFormat
+from fasttext_det.stages import Stages
 
 Item = TypeVar("Item")
 Name = TypeVar("Name")
@@ -19,9 +20,9 @@ STAGES = ("load", "scan", "candidates", "whole")
 
 def stage_calls(engine: Engine, variant: str | None = None) -> dict[str, Callable[[np.ndarray], object]]:
     """For each stage, a call that takes an RGB array from the start to the end of that stage."""
-    cutter, no_places = Cutter(variant), np.empty((0, 3))
+    stages, no_places = Stages(variant), np.empty((0, 3))
     return {
-        "load": lambda rgb: cutter.views(rgb, no_places, 1, 1),
+        "load": lambda rgb: stages.views(rgb, no_places, 1, 1),
         "scan": lambda rgb: engine.scan(rgb, PixelFormat.RGB),
         "candidates": lambda rgb: engine.lines(rgb, checked=False),
         "whole": lambda rgb: engine.detect(rgb, PixelFormat.RGB),

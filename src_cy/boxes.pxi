@@ -20,7 +20,8 @@ cdef bint is_inside(const Line* line, const Image* image) noexcept nogil:
             - clipped(line.y - line.height / 2, image.height) >= 1)
 
 
-cdef Box box_round(const Line* line, const Image* image, double side_padding, double top_padding) noexcept nogil:
+cdef Box box_round(const Line* line, const Image* image, double side_padding,
+                   double top_padding) noexcept nogil:
     """The paddings are in line heights."""
     cdef double half = (0.5 + top_padding) * line.height, x, y, top = image.height, bottom = 0
     cdef double side = (side_padding + fabs(line.slope) / 4) * line.height  # tilted letters lean out

@@ -1,5 +1,5 @@
 # The whole engine, in the order that the data passes through it. Each variant compiles this one source.
-# Everything before bindings.pxi runs without the GIL.
+# Everything before wiring.pxi runs without the GIL.
 
 from libc.math cimport ceil, fabs, floor, sqrt
 from libc.stddef cimport ptrdiff_t
@@ -24,5 +24,7 @@ include "refine.pxi"
 include "boxes.pxi"
 include "search.pxi"
 
+include "wiring.pxi"
 include "bindings.pxi"
+include "stage_bindings.pxi"
 include "c_api.pxi"

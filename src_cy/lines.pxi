@@ -82,7 +82,8 @@ cdef Line fitted_line(const Fit* fit, double left, double right, double height) 
     cdef double x = fit.x / fit.weight, y = fit.y / fit.weight
     cdef double slope = (fit.xy / fit.weight - x * y) / (fit.xx / fit.weight - x * x + 0.15 * height * height)
     slope = max(-STEEPEST_SLOPE, min(slope, STEEPEST_SLOPE))
-    return Line(left, right, y + slope * ((left + right) / 2 - x), slope, height, 0, fit.weight, 0, False, False)
+    y += slope * ((left + right) / 2 - x)
+    return Line(left, right, y, slope, height, 0, fit.weight, 0, False, False)
 
 
 # Overlaps.
@@ -201,7 +202,7 @@ cdef void drop_loser(Line* a, Line* b) noexcept nogil:
 
 
 cdef void suppress_overlaps(Lines* lines) noexcept nogil:
-    """Drop each line that loses to a line which is kept. Unbeaten lines go first; a last sweep settles the rest."""
+    """Drop each line that loses to a kept one. Unbeaten lines go first; a last sweep settles the rest."""
     cdef int n
     for_each_pair(lines, mark_loser)
     for_each_pair(lines, drop_loser)

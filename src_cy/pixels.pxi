@@ -42,44 +42,57 @@ cdef bint is_opaque(const uint8_t* row, int width) noexcept nogil:
     return common[3] == 255
 
 
+cdef int[3] BACKDROPS = [255, 0, 128]
+
+cdef struct Outlines:
+    # Sums over the steps in transparency between neighbouring pixels, weighted by their size.
+    int64_t length
+    int64_t brightness
+    int64_t[3] lost  # on each of BACKDROPS
+
+
+cdef inline void add_step(Outlines* outlines, const uint8_t* pixel, const uint8_t* neighbour) noexcept nogil:
+    if pixel[3] == neighbour[3]:
+        return
+    cdef const uint8_t* ink = pixel if pixel[3] > neighbour[3] else neighbour
+    cdef int size = abs(pixel[3] - neighbour[3]), choice
+    cdef int lightest = max(ink[0], ink[1], ink[2]), darkest = min(ink[0], ink[1], ink[2])
+    outlines.length += size
+    outlines.brightness += size * (ink[0] + 2 * ink[1] + ink[2])
+    for choice in range(3):
+        if max(lightest - BACKDROPS[choice], BACKDROPS[choice] - darkest) < LEAST_CONTRAST:
+            outlines.lost[choice] += size
+
+
 cdef int choose_backdrop(const Image* image) noexcept nogil:
     """The grey level to lay a transparent image on: the one that hides the least of its shapes' outlines.
 
     That is white under dark ink, black under light ink, and mid-grey where there is both.
     """
-    cdef int[3] greys = [255, 0, 128]
-    cdef int64_t[3] lost = [0, 0, 0]
-    cdef int64_t outline = 0, brightness = 0
+    cdef Outlines outlines
     cdef const uint8_t* row
-    cdef const uint8_t* ink
-    cdef int x, y, edge, lightest, darkest, choice, best
-    cdef bint transparent = False
+    cdef const uint8_t* above = image.pixels
+    cdef int x, y, choice, best
+    cdef bint transparent = False, opaque = True, was_opaque
     if image.format < RGBA:
         return OPAQUE
+    memset(&outlines, 0, sizeof(Outlines))
     for y in range(image.height):
         row = image.pixels + y * image.stride
-        if is_opaque(row, image.width):
-            continue
-        transparent = True
-        for x in range(image.width - 1):
-            edge = row[4 * x + 7] - row[4 * x + 3]
-            if edge == 0:
-                continue
-            ink = row + 4 * (x + (edge > 0))
-            edge = abs(edge)
-            lightest, darkest = max(ink[0], ink[1], ink[2]), min(ink[0], ink[1], ink[2])
-            outline += edge
-            brightness += edge * (ink[0] + 2 * ink[1] + ink[2])
-            for choice in range(3):
-                if max(lightest - greys[choice], greys[choice] - darkest) < LEAST_CONTRAST:
-                    lost[choice] += edge
+        was_opaque, opaque = opaque, is_opaque(row, image.width)
+        if not (opaque and was_opaque):
+            transparent = True
+            for x in range(image.width):
+                add_step(&outlines, row + 4 * x, row + 4 * max(x - 1, 0))
+                add_step(&outlines, row + 4 * x, above + 4 * x)
+        above = row
     if not transparent:
         return OPAQUE
-    best = brightness > 4 * 128 * outline
-    for choice in range(3):
-        if lost[choice] + outline // 200 < lost[best]:  # a few stray pixels are no reason to change
+    best = outlines.brightness > 4 * 128 * outlines.length
+    for choice in range(3):  # a few stray pixels are no reason to change
+        if outlines.lost[choice] + outlines.length // 200 < outlines.lost[best]:
             best = choice
-    return greys[best]
+    return BACKDROPS[best]
 
 
 cdef inline int plane_of(int format, int channel) noexcept nogil:

@@ -40,19 +40,20 @@ cdef struct RefinerMemory:
     Lines pending
 
 
-cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
-                     const Strip* strip, int count) noexcept nogil:
+cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler,
+                     const Octaves* source, const Strip* strip, int count) noexcept nogil:
     """Put the refiner's answers for `count` columns in `memory.columns`. Returns false if memory ran out."""
     cdef const int16_t* answers
-    cdef int done = 0, first, stop, n
+    cdef int done = 0, first, stop, width, n
     if not (reserve(&memory.maps, refiner.memory_words * sizeof(int16_t))
             and reserve(&memory.columns, round_up(count, 256) * sizeof(Column))):
         return False
     while done < count:
         first = max(0, done - CONTEXT_COLUMNS)
         stop = min(count, first + MAX_COLUMNS)
-        cut_strip(&memory.pixels, resampler, source, strip, first * COLUMN_WIDTH, (stop - first) * COLUMN_WIDTH)
-        even_contrast(&memory.pixels, (stop - first) * COLUMN_WIDTH, <int16_t*>memory.maps.data + MAP_MARGIN)
+        width = (stop - first) * COLUMN_WIDTH
+        cut_strip(&memory.pixels, resampler, source, strip, first * COLUMN_WIDTH, width)
+        even_contrast(&memory.pixels, width, <int16_t*>memory.maps.data + MAP_MARGIN)
         answers = run_refiner(refiner, <int16_t*>memory.maps.data, stop - first)
         if stop < count:
             stop -= CONTEXT_COLUMNS
@@ -89,11 +90,12 @@ cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
     """The cell after a run's last. A run crosses short gaps, but not a jump to another line."""
     cdef const Column* last
     cdef const Column* here
-    cdef int stop = first + 1, cell = stop
+    cdef int stop = first + 1, cell = stop, jump
     while cell < cells and cell - stop <= WIDEST_RUN_GAP:
         if logit_at(columns, cell) > TEXT_LOGIT:
             last, here = &columns[(stop - 1) // CELLS], &columns[cell // CELLS]
-            if abs(here.top + here.bottom - last.top - last.bottom) * EDGE_UNIT > 2 * LARGEST_JUMP * ANSWER_ONE:
+            jump = abs(here.top + here.bottom - last.top - last.bottom)
+            if jump * EDGE_UNIT > 2 * LARGEST_JUMP * ANSWER_ONE:
                 break
             stop = cell + 1
         cell += 1
@@ -167,8 +169,8 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
                 continue
             open_left = first < OPEN_END and line.left > 0
             open_right = stop > cells - OPEN_END and line.right < width
-            unsure = line.passes == 1 and line.score < threshold
-            if line.passes < MAX_PASSES and (open_left or open_right or unsure or not sits_well(&line, &strip)):
+            unsure = (line.passes == 1 and line.score < threshold) or not sits_well(&line, &strip)
+            if line.passes < MAX_PASSES and (open_left or open_right or unsure):
                 growth = GROWTH * line.passes * line.height
                 set_ends(&line, line.left - open_left * growth, line.right + open_right * growth)
                 append(&memory.pending, line)

@@ -1,5 +1,5 @@
 # The refiner's forward pass: a chain of convolutions on 16-bit words, summed in 32 bits.
-# fasttext_det/refiner.py sets the layers' shapes. Maps are stored as [row][x][channel], with zeros at each end.
+# fasttext_det/refiner.py sets the layers' shapes. Maps are [row][x][channel], with zeros at each end.
 
 cdef enum:
     MAX_LAYERS = 10

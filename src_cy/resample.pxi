@@ -99,7 +99,8 @@ cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plan
     stretch_row(resampler, upper)
     stretch_row(resampler, lower)
     for channel in range(resampler.channels):
-        upper_row, lower_row = resampler.stretched[upper & 1][channel], resampler.stretched[lower & 1][channel]
+        upper_row = resampler.stretched[upper & 1][channel]
+        lower_row = resampler.stretched[lower & 1][channel]
         x = 0
         while x < width:
             for half in range(2):

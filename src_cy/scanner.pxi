@@ -125,8 +125,8 @@ cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y
         x += VECTOR_BYTES
 
 
-cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count, int width,
-                            uint8_t* out, ptrdiff_t stride) noexcept nogil:
+cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count,
+                            int width, uint8_t* out, ptrdiff_t stride) noexcept nogil:
     """N1 and N2 for `count` rows of windows from row `y`. A load serves even windows or odd ones."""
     cdef Py_ssize_t[S2_RING] ring
     cdef vec[2][N1_ROWS] n2
@@ -164,8 +164,9 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
         x += VECTOR_BYTES
 
 
-cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler, const Octaves* source,
-                    View view, Tile tile, uint8_t* out, ptrdiff_t stride) noexcept nogil:
+cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler,
+                    const Octaves* source, View view, Tile tile, uint8_t* out,
+                    ptrdiff_t stride) noexcept nogil:
     """Write the responses of up to TILE_COLUMNS columns of windows, in whole vectors, from `out` on."""
     cdef int s2_width = tile.columns + 13, s1_width = 2 * s2_width + 2
     cdef int pixel_rows = 0, s1_rows = 0, s2_rows = 0, done = 0, count
@@ -175,8 +176,8 @@ cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler*
         while s2_rows < done + count + 6:
             while s1_rows < 2 * s2_rows + 4:
                 while pixel_rows < 2 * s1_rows + 6:
-                    resample_row(resampler, WINDOW_STEP * tile.row + pixel_rows, rows.pixels[pixel_rows % 6][0],
-                                 PIXEL_ROW)
+                    resample_row(resampler, WINDOW_STEP * tile.row + pixel_rows,
+                                 rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
                     pixel_rows += 1
                 compute_s1_row(weights, rows, s1_rows, s1_width)
                 s1_rows += 1

@@ -119,8 +119,8 @@ cdef Level level_at(const Settings* settings, const Image* image, int index) noe
     if settings.level_stride > 1:
         height = sqrt(height * lowest_line(settings, index + 1))
     cdef double pitch = WINDOW_STEP * height / settings.ink_height
-    cdef int columns = <int>ceil(image.width / pitch)
-    return Level(height, pitch, columns, <int>ceil(image.height / pitch), NULL, round_up(columns, WIDEST_VECTOR))
+    cdef int columns = <int>ceil(image.width / pitch), rows = <int>ceil(image.height / pitch)
+    return Level(height, pitch, columns, rows, NULL, round_up(columns, WIDEST_VECTOR))
 
 
 cdef inline size_t bytes_of(Level level) noexcept nogil:
@@ -135,8 +135,8 @@ cdef void scan_task(void* context, int task, int thread) noexcept nogil:
     cdef int column = task % across * TILE_COLUMNS, row = task // across * search.tile_rows
     cdef Tile tile = Tile(column, row, min(<int>TILE_COLUMNS, level.columns - column),
                           min(search.tile_rows, level.rows - row))
-    scan_tile(&search.finder.scanner, &memory.rows, &memory.resampler, &search.workspace.source, view_of(level),
-              tile, level.responses + row * level.stride + column, level.stride)
+    scan_tile(&search.finder.scanner, &memory.rows, &memory.resampler, &search.workspace.source,
+              view_of(level), tile, level.responses + row * level.stride + column, level.stride)
 
 
 cdef bint scan_level(Search* search, int index) noexcept nogil:
@@ -154,8 +154,8 @@ cdef bint scan_level(Search* search, int index) noexcept nogil:
     if settings.threads > 1 and 8 * WINDOW_STEP * WINDOW_STEP * bytes_of(level[0]) > THREAD_PIXELS:
         bands = round_up(blocks_of(level.rows, SHARED_TILE_ROWS), settings.threads)
     search.tile_rows = round_up(blocks_of(level.rows, bands), N1_ROWS)
-    run_tasks(scan_task, search, blocks_of(level.rows, search.tile_rows) * blocks_of(level.columns, TILE_COLUMNS),
-              settings.threads)
+    bands = blocks_of(level.rows, search.tile_rows)
+    run_tasks(scan_task, search, bands * blocks_of(level.columns, TILE_COLUMNS), settings.threads)
     return True
 
 
@@ -172,7 +172,8 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
                &memory.found)
     else:
         line.slope = 0
-        line = verified(&finder.scanner, &memory.rows, &memory.resampler, source, finder.settings.ink_height, line)
+        line = verified(&finder.scanner, &memory.rows, &memory.resampler, source,
+                        finder.settings.ink_height, line)
         if line.score >= finder.settings.threshold:
             append(&memory.found, line)
 
@@ -207,6 +208,12 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
             wipe_line(&search.level, line)
 
 
+cdef void tidy(Lines* lines) noexcept nogil:
+    join_lines(lines)
+    suppress_overlaps(lines)
+    sort_for_reading(lines)
+
+
 cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* image, Goal goal) noexcept nogil:
     """Search an image, leaving `workspace.lines.count` boxes in `workspace.boxes`. Returns a status."""
     cdef const Settings* settings = &finder.settings
@@ -229,9 +236,7 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
         join_lines(&workspace.candidates)  # the paper's grouping in scale; a refiner has left none
         check_candidates(&search)
 
-    join_lines(&workspace.lines)
-    suppress_overlaps(&workspace.lines)
-    sort_for_reading(&workspace.lines)
+    tidy(&workspace.lines)
     if (workspace.candidates.out_of_memory or workspace.lines.out_of_memory
             or not reserve(&workspace.boxes, workspace.lines.capacity * sizeof(Box))):
         return OUT_OF_MEMORY

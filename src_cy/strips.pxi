@@ -101,7 +101,8 @@ cdef void even_contrast(StripPixels* pixels, int width, int16_t* out) noexcept n
                 pixels.column_sums[x] += max(difference, <int16_t>-difference)
     average_locally(pixels, width, 3 * CONTRAST_ROWS)
     for x in range(width):  # 8 bits of fraction here and 7 on the differences make v_scale16's 15
-        pixels.gains[x] = <int16_t>(<float>(TARGET_DEVIATION << 8) / (pixels.local_means[x] + NOISE_DEVIATION))
+        pixels.gains[x] = <int16_t>(<float>(TARGET_DEVIATION << 8)
+                                    / (pixels.local_means[x] + NOISE_DEVIATION))
 
     for channel in range(3):
         for y in range(STRIP_HEIGHT):

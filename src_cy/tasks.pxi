@@ -59,14 +59,15 @@ cdef bint start_thread(Thread* thread, Batch* batch, int index) noexcept nogil:
 
 
 cdef void run_tasks(Task run, void* context, int count, int threads) noexcept nogil:
-    """Run tasks 0 to count - 1. The caller's thread takes part, and does the work of any that cannot start."""
+    """Run tasks 0 to count - 1. The caller's thread takes part, and covers for any that cannot start."""
     cdef Thread[MAX_THREADS] others
     cdef Batch batch = Batch(run, context, count, 0, NULL)
     cdef int started = 0, index
     threads = min(threads, count)
     if threads > 1:
         batch.lock = PyThread_allocate_lock()
-    while batch.lock != NULL and started + 1 < threads and start_thread(&others[started], &batch, started + 1):
+    while (batch.lock != NULL and started + 1 < threads
+           and start_thread(&others[started], &batch, started + 1)):
         started += 1
     take_tasks(&batch, 0)
     for index in range(started):

@@ -7,8 +7,8 @@ cdef enum:
 cdef double LEVEL_RATIO = 1.2
 
 
-cdef Line verified(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler, const Octaves* source,
-                   double ink_height, Line line) noexcept nogil:
+cdef Line verified(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler,
+                   const Octaves* source, double ink_height, Line line) noexcept nogil:
     """The line with its score, and with the height and centre at which it responds most."""
     cdef uint8_t[VERIFY_ROWS][TILE_COLUMNS] responses
     cdef double height = line.height / LEVEL_RATIO, step, top, total = 0, y_total = 0, height_total = 0

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fasttext_det import refiner, scanner
-from fasttext_det.engine import Cutter, Engine, PixelFormat
+from fasttext_det.engine import Engine
+from fasttext_det.stages import Stages
 from fasttext_det.training import scanner_kernels
 from fasttext_det.training.learners import RefinerLearner
 from fasttext_det.training.refiner_kernels import RefinerPasses
-from fasttext_det.variants import active_variant, load_variant
 
 
 def paper_sums(weights, scene):
@@ -84,7 +84,6 @@ def test_the_integer_refiner_follows_the_numba_one():
     )
     passes = RefinerPasses(1, 20)
     passes.start(model.refiner_weights)
-    expected = passes.forward(Cutter().strips(image, place, 20))[0, :, :6]
-    pixels = load_variant(active_variant()).Pixels(image, PixelFormat.RGB)
-    got = Engine(model).searcher.read_strip(pixels, np.array(place), 20) / 2**refiner.MAP_BITS
+    expected = passes.forward(Stages().strips(image, place, 20))[0, :, :6]
+    got = Stages().answers(Engine(model), image, place, 20) / 2**refiner.MAP_BITS
     np.testing.assert_allclose(got, expected, atol=0.03)

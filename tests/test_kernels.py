@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from fasttext_det import refiner, scanner
-from fasttext_det.engine import Cutter, Engine, PixelFormat
-from fasttext_det.variants import available_variants, load_variant
+from fasttext_det.engine import Engine, PixelFormat
+from fasttext_det.stages import Stages
+from fasttext_det.variants import available_variants
 
 every_variant = pytest.mark.parametrize("variant", available_variants())
 
@@ -25,13 +26,13 @@ def test_the_scanner_has_the_papers_weights():
 @pytest.mark.parametrize("step", [0.3, 1, 1.2, 1.699, 1.7, 5.3, 900])
 def test_views_match_the_reference(variant, size, step):
     image = made_up.noise(1, *size)
-    got = Cutter(variant).views(image, [-7.3, -4.6, step], 97, 41)[0]
+    got = Stages(variant).views(image, [-7.3, -4.6, step], 97, 41)[0]
     np.testing.assert_array_equal(got, naive.view(image, -7.3, -4.6, step, 97, 41))
 
 
 def test_a_view_at_step_one_is_the_image():
     image = made_up.noise(2, 20, 45)
-    np.testing.assert_array_equal(Cutter().views(image, [0, 0, 1], 45, 20)[0], image.transpose(2, 0, 1))
+    np.testing.assert_array_equal(Stages().views(image, [0, 0, 1], 45, 20)[0], image.transpose(2, 0, 1))
 
 
 # Widths give window counts either side of a vector (16, 32) and a tile (480); heights, of four rows.
@@ -74,8 +75,7 @@ def test_no_input_can_overflow_a_sum(gain):
 @pytest.mark.parametrize("columns", [1, 2, 5, 7, 96, 97, 190])
 def test_the_refiner_matches_the_reference(variant, columns):
     model, image = made_up.random_model(4, with_refiner=True), made_up.noise(5, 40, 1400)
-    pixels = load_variant(variant).Pixels(image, PixelFormat.RGB)
-    got = Engine(model, variant=variant).searcher.read_strip(pixels, np.array([-3.0, 2.5, 0.9, 0]), columns)
+    got = Stages(variant).answers(Engine(model, variant=variant), image, [-3, 2.5, 0.9, 0], columns)
     strip = naive.even_contrast(naive.view(image, -3, 2.5, 0.9, 8 * columns, 32))
     expected = naive.integer_refiner(refiner.to_integers(model.refiner_weights), strip)[:, :6]
     if columns <= 96:
@@ -90,6 +90,6 @@ def test_the_refiner_matches_the_reference(variant, columns):
 def test_a_tilted_strip_follows_its_line(variant, slope):
     y, x = np.mgrid[:300, :200] + 0.5
     image = np.repeat((abs(y - 150 - slope * x) < 8)[..., None], 3, 2).astype(np.uint8) * 255
-    strip = Cutter(variant).strips(image, [0, 134, 1, slope], 24)[0]
+    strip = Stages(variant).strips(image, [0, 134, 1, slope], 24)[0]
     assert (strip[:, 10:22] > 0).all()
     assert (strip[:, :6] < 0).all() and (strip[:, 26:] < 0).all()

@@ -14,7 +14,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fasttext_det import Detector
 from fasttext_det.cli import main
-from fasttext_det.engine import Cutter
 from fasttext_det.evaluation import read_labelled_folder
 from fasttext_det.model import load_model
 from fasttext_det.training import paper_recipe
@@ -103,12 +102,6 @@ def test_a_scanner_learns_to_tell_stripes_from_noise():
     learner = ScannerLearner(ScannerLearner.first_weights(rng))
     losses = [learner.step(windows, targets, 1, 0.004, step / 60) for step in range(60)]
     assert losses[-1] < 0.05 < losses[0]
-
-
-def test_wide_and_transparent_images_become_rgb():
-    rgba = np.random.default_rng(0).integers(0, 100, (5, 4100, 4), np.uint8)
-    rgba[..., 3] = np.arange(4100) % 2 * 255
-    np.testing.assert_array_equal(Cutter().rgb(rgba, 3), np.where(rgba[..., 3:] > 0, rgba[..., :3], 255))
 
 
 @pytest.fixture(scope="module")

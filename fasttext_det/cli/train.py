@@ -18,23 +18,47 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command("train")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), default="model.npz", show_default=True,
-              help="The model file to write.")  # fmt: skip
-@click.option("--recipe", type=click.Choice(["default", "paper"]), default="default", show_default=True,
-              help="A scanner with a refiner, or the paper's scanner alone.")  # fmt: skip
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="model.npz",
+    show_default=True,
+    help="The model file to write.",
+)
+@click.option(
+    "--recipe",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    show_default=True,
+    help="A scanner with a refiner, or the paper's scanner alone.",
+)
 @click.option(
     "--from", "start_from", metavar="MODEL", help="Adapt this model ('default' or a file) to --data."
 )
-@click.option("--data", type=_FOLDER, multiple=True,
-              help="Labelled images; may be repeated. Every fifth is held out for `eval --split validation`.")  # fmt: skip
-@click.option("--photos", type=_FOLDER, multiple=True,
-              help="Photos without text, for backgrounds and false alarms; may be repeated.")  # fmt: skip
+@click.option(
+    "--data",
+    type=_FOLDER,
+    multiple=True,
+    help="Labelled images; may be repeated. Every fifth is held out for `eval --split validation`.",
+)
+@click.option(
+    "--photos",
+    type=_FOLDER,
+    multiple=True,
+    help="Photos without text, for backgrounds and false alarms; may be repeated.",
+)
 @click.option(
     "--fonts", type=_FOLDER, multiple=True, help="Fonts to use instead of the system's; may be repeated."
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--effort", type=click.FloatRange(0, 100, min_open=True), default=1.0, show_default=True,
-              help="Multiplies the number of samples, and so the time.")  # fmt: skip
+@click.option(
+    "--effort",
+    type=click.FloatRange(0, 100, min_open=True),
+    default=1.0,
+    show_default=True,
+    help="Multiplies the number of samples, and so the time.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 @click.option("--keep-checkpoint", is_flag=True, help="Do not delete the checkpoint at the end.")
 def command(

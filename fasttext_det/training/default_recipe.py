@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttext_det.engine import Cutter, Engine
+from fasttext_det.engine import Engine
 from fasttext_det.model import Model
+from fasttext_det.stages import Stages
 from fasttext_det.training import samples
 from fasttext_det.training.learners import RefinerLearner, ScannerLearner
 from fasttext_det.training.run import Run
@@ -69,22 +70,22 @@ def _untrained(rng: np.random.Generator) -> Model:
 def _make_levels(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
-    cutter, miner = Cutter(), Engine(model, **MINING)
+    stages, miner = Stages(), Engine(model, **MINING)
     scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
     return samples.concatenate(
-        [samples.level_samples(cutter, scene, rng, miner, model.ink_height, FIT, NEAR) for scene in scenes]
+        [samples.level_samples(stages, scene, rng, miner, model.ink_height, FIT, NEAR) for scene in scenes]
     )
 
 
 def _make_strips(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
-    cutter, miner = (
-        Cutter(),
+    stages, miner = (
+        Stages(),
         Engine(model, **MINING),
     )
     scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
-    return samples.concatenate([samples.strip_samples(cutter, scene, rng, miner) for scene in scenes])
+    return samples.concatenate([samples.strip_samples(stages, scene, rng, miner) for scene in scenes])
 
 
 def _learn_levels(

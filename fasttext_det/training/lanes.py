@@ -4,12 +4,17 @@ LLVM maps it to whatever vectors the processor has. Indices are into flat float3
 Numba's cache does not notice edits here: delete `__pycache__` after one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import models, register_model
+
+# Kernels call an intrinsic without its first argument, which a type checker cannot know.
+intrinsic: Callable[[Any], Callable[..., Any]] = numba_intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

@@ -33,7 +33,7 @@ class ScannerLearner:
         parts["s1_biases"][:] = [0.8, -0.8] * 6
         parts["n1_biases"][:] = -0.6
         parts["s1_gains"][:], parts["s2_gains"][:] = 3, 2
-        parts["n2_masks"].flat = [0.3, -0.3]  # a neuron that starts unheard tends to stay so
+        parts["n2_masks"][:, 0, 0] = [0.3, -0.3] * 7  # a neuron that starts unheard tends to stay so
         return weights
 
     def step(

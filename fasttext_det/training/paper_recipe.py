@@ -3,8 +3,9 @@
 import numpy as np
 
 from fasttext_det import scanner
-from fasttext_det.engine import Cutter, Engine, PixelFormat
+from fasttext_det.engine import Engine, PixelFormat
 from fasttext_det.model import Model
+from fasttext_det.stages import Stages
 from fasttext_det.training import scanner_kernels
 from fasttext_det.training.learners import ScannerLearner
 from fasttext_det.training.run import Run
@@ -33,19 +34,19 @@ def _model(weights: np.ndarray) -> Model:
         refiner_weights=None,
         ink_height=INK_HEIGHT,
         level_stride=1,
-        least_response=0.3,
+        least_response=0,
         least_support=2,
-        side_padding=0.2,
-        top_padding=0.08,
+        side_padding=0.4,
+        top_padding=0.14,
         min_height=INK_HEIGHT,  # from scale 1
         max_height=INK_HEIGHT * 480 / 36,  # down to 36/480
-        threshold=0.12,
+        threshold=0.17,  # the paper chose 0.12
         training={},
     )
 
 
-def _windows(cutter: Cutter, scene: Scene, places: np.ndarray) -> np.ndarray:
-    return cut_views(cutter, scene, places, INK_HEIGHT, scanner.WINDOW_WIDTH, scanner.WINDOW_HEIGHT)
+def _windows(stages: Stages, scene: Scene, places: np.ndarray) -> np.ndarray:
+    return cut_views(stages, scene, places, INK_HEIGHT, scanner.WINDOW_WIDTH, scanner.WINDOW_HEIGHT)
 
 
 def _text_places(sources: Sources, rng: np.random.Generator, target: int) -> tuple[Scene, np.ndarray]:
@@ -82,7 +83,7 @@ def _false_alarm_places(scene: Scene, rng: np.random.Generator, miner: Engine) -
 def _make_windows(
     sources: Sources, rng: np.random.Generator, kind: str, count: int, weights: np.ndarray
 ) -> np.ndarray:
-    cutter, miner, parts, made = Cutter(), Engine(_model(weights)), [], 0
+    stages, miner, parts, made = Stages(), Engine(_model(weights)), [], 0
     while made < count:
         if kind in ("text", "badly cut"):
             scene, places = _text_places(sources, rng, 1 if kind == "text" else -1)
@@ -91,7 +92,7 @@ def _make_windows(
             places = _false_alarm_places(scene, rng, miner) if kind == "false alarm" else np.empty((3, 0))
             if not places.size:
                 places = random_places(scene, rng, 12 if kind == "scenery" else 1, INK_HEIGHT)
-        parts.append(_windows(cutter, scene, places))
+        parts.append(_windows(stages, scene, places))
         made += len(parts[-1])
     return np.concatenate(parts)[:count]
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fasttext_det.engine import Cutter
 from fasttext_det.evaluation import LabelledImage
 from fasttext_det.images import read_image
 from fasttext_det.pixels import ImageError
@@ -64,7 +63,8 @@ def _read_rgb(path: Path) -> np.ndarray:
         pixels = read_image(path)
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from error
-    return Cutter().rgb(pixels.array, pixels.format)
+    array = pixels.opaque()
+    return cv2.cvtColor(array, cv2.COLOR_GRAY2RGB) if array.ndim == 2 else array
 
 
 @lru_cache(maxsize=2048)

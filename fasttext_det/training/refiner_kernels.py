@@ -151,7 +151,7 @@ class RefinerPasses:
         self._turned_masks: list[np.ndarray] = []
 
     def start(self, weights: np.ndarray) -> np.ndarray:
-        """Use these weights from now on. Returns the array in which `backward` will add up their gradients."""
+        """Use these weights from now on. Returns the array in which `backward` adds up their gradients."""
         self._weights[:], self._weight_gradients[:] = weights, 0
         masks = [self._parts[f"masks{n}"] for n in range(len(refiner.LAYERS))]
         self._turned_masks = [mask.reshape(-1, *mask.shape[2:]).transpose(0, 2, 1).copy() for mask in masks]

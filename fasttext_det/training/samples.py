@@ -1,10 +1,11 @@
-"""Cutting samples from scenes. The engine does the cutting and the mining, so training sees what detection does."""
+"""Samples from scenes. The engine cuts and mines them, so training sees what detection does."""
 
 import numpy as np
 
 from fasttext_det import refiner
-from fasttext_det.engine import Cutter, Engine
+from fasttext_det.engine import Engine
 from fasttext_det.scanner import WINDOW_HEIGHT, WINDOW_STEP, WINDOW_WIDTH
+from fasttext_det.stages import Stages
 from fasttext_det.training.scenes import Scene
 from fasttext_det.training.scenes.labels import line_heights
 from fasttext_det.training.targets import (
@@ -54,20 +55,20 @@ def _some(lines: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray
 
 
 def cut_views(
-    cutter: Cutter, scene: Scene, places: np.ndarray, ink_height: float, width: int, height: int
+    stages: Stages, scene: Scene, places: np.ndarray, ink_height: float, width: int, height: int
 ) -> np.ndarray:
     """Views centred on places, scaled so that the height looked for is `ink_height`."""
     x, y, step = places[0], places[1], places[2] / ink_height
-    return cutter.views(
+    return stages.views(
         scene.image, np.stack([x - width / 2 * step, y - height / 2 * step, step], 1), width, height
     )
 
 
 def level_samples(
-    cutter: Cutter, scene: Scene, rng: np.random.Generator, miner: Engine, ink_height: float,
+    stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine, ink_height: float,
     fit: Tolerance, near: Tolerance,
 ) -> Samples:  # fmt: skip
-    """Four parts of pyramid levels with a target for every window: on lines, and where the scanner responds."""
+    """Four parts of levels, with a target for every window: on lines, and where the scanner responds."""
     on_lines = places_on(_some(labelled_lines(scene), rng, 3), rng)
     on_lines[2] *= np.exp(rng.uniform(-0.3, 0.3, on_lines.shape[1]))
     mined = places_on(_some(miner.lines(scene.image, checked=False), rng, 3), rng)
@@ -83,10 +84,10 @@ def level_samples(
     across, down = (np.arange(-half, half + 1, WINDOW_STEP) for half in reach[:, 0])
     x, y, height = places[..., None, None]
     x, y = x + across * height / ink_height, y + down[:, None] * height / ink_height
-    targets = window_targets(scene, *(axis.astype(np.float32) for axis in (x, y, height)), fit, near)
+    targets = window_targets(scene, x.astype("f4"), y.astype("f4"), height.astype("f4"), fit, near)
     spare = height / 4
     targets *= (x > -spare) & (x < size[0] + spare) & (y > -spare) & (y < size[1] + spare)
-    return cut_views(cutter, scene, places, ink_height, LEVEL_WIDTH, LEVEL_HEIGHT), targets
+    return cut_views(stages, scene, places, ink_height, LEVEL_WIDTH, LEVEL_HEIGHT), targets
 
 
 def _off_the_labels(scene: Scene, lines: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ def _spare_unlabelled_text(scene: Scene, found: np.ndarray) -> None:
     scene.ignored = np.concatenate([scene.ignored, likely.astype(np.float32)])
 
 
-def strip_samples(cutter: Cutter, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
+def strip_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
     """Strips on the labelled lines, on the scanner's candidates, and on the refiner's own mistakes."""
     found = miner.lines(scene.image)
     if scene.labelled_from > 0:
@@ -144,7 +145,7 @@ def strip_samples(cutter: Cutter, scene: Scene, rng: np.random.Generator, miner:
     strips = np.stack([x - half_width * step, top, step, slope], axis=1)
     targets = strip_targets(scene, strips, STRIP_COLUMNS)
     useful = np.isnan(targets[..., : refiner.CELLS]).mean((1, 2)) < 0.9
-    return cutter.strips(scene.image, strips[useful], STRIP_COLUMNS), targets[useful]
+    return stages.strips(scene.image, strips[useful], STRIP_COLUMNS), targets[useful]
 
 
 def recoloured(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -216,7 +216,7 @@ def _backward(
 
 @kernel
 def _loss(maps: Maps, targets: np.ndarray, text_weight: float) -> float:
-    """Squared error from the targets. A sum past its own target is on the sigmoid's flat, and costs nothing."""
+    """Squared error from the targets. A sum past its target is on the sigmoid's flat, and costs nothing."""
     loss = 0.0
     for y in range(targets.shape[0]):
         for x in range(targets.shape[1]):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fasttext_det.evaluation import LabelError, LabelledImage, read_labelled_folder, split
+from fasttext_det.evaluation.labels import Split
 from fasttext_det.files import has_image_suffix
 from fasttext_det.training.real_scenes import cut_scene
 from fasttext_det.training.scenes import Font, Scene, SceneRenderer, find_fonts, split_fonts
@@ -69,15 +70,13 @@ def gather_sources(
     training_fonts, held_out_fonts = split_fonts(find_fonts(font_folders))
     photos = [_read_photos(folder) for folder in photo_folders]
     labelled = {folder.resolve(): read_labelled_folder(folder) for folder in data_folders}
-    training, validation = (
-        Sources(
-            list(fonts),
-            [photo for folder in photos for photo in split(folder, part) if not len(photo.quads)],
-            {folder: split(images, part) for folder, images in labelled.items() if split(images, part)},
-        )
-        for fonts, part in ((training_fonts, "train"), (held_out_fonts or training_fonts, "validation"))
-    )
-    return training, validation
+
+    def part_of(fonts: list[Font], part: Split) -> Sources:
+        text_free = [photo for folder in photos for photo in split(folder, part) if not len(photo.quads)]
+        parts = {folder: split(images, part) for folder, images in labelled.items()}
+        return Sources(fonts, text_free, {folder: images for folder, images in parts.items() if images})
+
+    return part_of(training_fonts, "train"), part_of(held_out_fonts, "validation")
 
 
 def _read_photos(folder: Path) -> list[LabelledImage]:

@@ -93,7 +93,7 @@ def strip_targets(scene: Scene, strips: np.ndarray, columns: int) -> np.ndarray:
             np.take_along_axis(values, best, 0)[0] for values in (*relations[:3], relations.within(STRIP_FIT))
         )
         covered = np.clip(inset * refiner.STRIP_INK / cell_width + 0.5, 0, 1)
-        near = near.any(0)
+        near = np.asarray(near.any(0))
         cells = np.where(fits, covered, np.where(near & (covered > 0), np.nan, cells))
         growth = (own_height - 1) / 2
         edges[near] = (

@@ -1,0 +1,153 @@
+"""What the shipped models must find, and must not, with their default settings."""
+
+import multiprocessing
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from fasttext_det import Detector, drawn, scanner
+from fasttext_det.engine import Engine, PixelFormat
+from fasttext_det.model import SHIPPED_MODELS, load_model
+from fasttext_det.stages import Stages
+from fasttext_det.training import scanner_kernels
+from fasttext_det.variants import available_variants
+
+EXAMPLE = Path(__file__).parents[1] / "examples/sign.jpg"
+
+
+def written(size, *lines, background="white", mode="RGB"):
+    """An image with lines of (place, text, font size, colour), and the box round each one's ink."""
+    image, boxes = Image.new(mode, size, background), []
+    for place, text, font_size, colour in lines:
+        ink = Image.new("L", size)
+        ImageDraw.Draw(ink).text(place, text, 255, ImageFont.load_default(font_size))
+        ImageDraw.Draw(image).text(place, text, colour, ImageFont.load_default(font_size))
+        boxes.append(ink.getbbox())
+    return image, np.array(boxes)
+
+
+def assert_one_box_each(found, expected):
+    """In order, holding all the ink but a pixel, and with no more than about a line height to spare."""
+    assert len(found) == len(expected)
+    spare = (found.boxes - expected) * [-1, -1, 1, 1]
+    heights = expected[:, 3:] - expected[:, 1:2]
+    assert (spare >= -1).all()
+    assert (spare <= heights * [1, 0.5, 1, 0.5] + 1).all()
+
+
+@pytest.mark.parametrize(
+    ("size", "line"),
+    [
+        ((3840, 2160), ((3700, 2142), "Saved at 10:42 today", 12, "black")),
+        ((600, 15000), ((20, 14978), "This is the last line", 16, "black")),
+        ((200, 200), ((90, 80), "7", 42, "black")),
+        ((200, 200), ((90, 80), "4", 30, "black")),
+        ((1500, 400), ((30, 0), "Harbour", 360, "black")),
+        ((3000, 60), ((5, 20), "The ferry leaves from platform nine at noon. " * 8, 16, "black")),
+    ],
+    ids=["corner of a screen", "end of a long page", "lone 7", "lone 4", "fills the image", "long line"],
+)
+def test_it_finds_a_line_as_one_box(size, line):
+    image, boxes = written(size, line)
+    assert_one_box_each(Detector().detect(image), boxes)
+
+
+@pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer"])
+@pytest.mark.parametrize("font_size", [16, 40, 120])
+def test_it_finds_a_line_cropped_with_no_margin(text, font_size):
+    image, (box,) = written((1200, 200), ((10, 10), text, font_size, "black"))
+    crop = image.crop(tuple(box))
+    assert_one_box_each(Detector().detect(crop), np.array([[0, 0, *crop.size]]))
+
+
+def test_it_finds_colour_contrast_without_brightness_contrast():
+    image, boxes = written((400, 100), ((30, 30), "Market Street", 36, (255, 0, 0)), background=(0, 130, 0))
+    assert np.ptp(np.asarray(image.convert("L"))) <= 2
+    assert_one_box_each(Detector().detect(image), boxes)
+
+
+def test_it_keeps_the_lines_of_a_dense_page_apart():
+    page = drawn.page(300)
+    found = Detector().detect(page.rgb)
+    assert len(found) == 300
+    assert page.share_found(found.boxes) == 1
+
+
+@pytest.mark.parametrize("colours", [["black"], ["white"], ["black", "white"], ["grey"]])
+def test_it_finds_any_ink_on_a_transparent_image(colours):
+    lines = [((30, 30 + 70 * n), "Northern Line", 36, colour) for n, colour in enumerate(colours)]
+    image, boxes = written((400, 200), *lines, background=(0, 0, 0, 0), mode="RGBA")
+    assert_one_box_each(Detector().detect(image), boxes)
+
+
+@pytest.mark.parametrize("degrees", [-14, 7])
+def test_a_tilted_lines_quad_follows_it(degrees):
+    image = written((600, 300), ((60, 130), "Passengers only beyond this gate", 32, "black"))[0]
+    (quad,) = Detector().detect(image.rotate(degrees, Image.Resampling.BICUBIC, fillcolor="white")).quads
+    assert -np.degrees(np.arctan2(*(quad[1] - quad[0])[::-1])) == pytest.approx(degrees, abs=1.5)
+    assert quad[3, 1] - quad[0, 1] < 48
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+@pytest.mark.parametrize("corner", [(0, -8), (325, 262)])
+def test_text_at_the_edge_is_found(name, corner):
+    image, boxes = written((500, 300), (corner, "Lighthouse", 34, "black"))
+    assert drawn.Drawing(np.asarray(image), boxes).share_found(Detector(name).detect(image).boxes) == 1
+
+
+def without_text():
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:600, :800]
+    yield rng.integers(0, 256, (600, 800, 3), np.uint8)
+    for pattern in (0 * x, x // 3 % 2, y // 4 % 2, (x + y) // 5 % 2, (x // 12 + y // 12) % 2, x / 800):
+        yield (255 * pattern).astype(np.uint8)
+
+
+@pytest.mark.parametrize("image", list(without_text()))
+def test_noise_and_patterns_hold_no_text(image):
+    assert not Detector().has_text(image)
+    assert Detector().detect(image).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_every_variant_gives_the_same_lines_on_the_example(name):
+    rgb = np.asarray(Image.open(EXAMPLE))
+    results = [
+        Engine(load_model(name), variant=variant).detect(rgb, PixelFormat.RGB)
+        for variant in available_variants()
+    ]
+    assert len(results[0][0]) >= 3
+    np.testing.assert_equal(results[-1], results[0])
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+@pytest.mark.parametrize("rounded", [True, False])
+def test_integer_responses_follow_the_numba_forward_pass(name, rounded):
+    """Within the errors that docs/architecture.md states."""
+    model, rgb, errors = load_model(name), drawn.signs(320, 240).rgb, []
+    layers = scanner.fold(model.scanner_weights)
+    for level in Engine(model).scan(rgb, PixelFormat.RGB):
+        (rows, columns), step = level.responses.shape, 1 / level.scale
+        pixels = Stages().views(rgb, [-30 * step, -16 * step, step], 4 * columns + 60, 4 * rows + 32)
+        expected = scanner_kernels.forward(scanner.rounded(layers) if rounded else layers, pixels)[0]
+        errors += abs(level.responses - expected).ravel().tolist()
+    if rounded:
+        assert np.max(errors) < 0.15
+    assert np.mean(errors) < (0.005 if rounded else 0.03)
+
+
+def _count_lines(detector, image, results):
+    results.put(len(detector.detect(image)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_threads_still_work_after_a_fork():
+    detector, page, context = Detector(threads=2), drawn.page(120).rgb, multiprocessing.get_context("fork")
+    expected, results = len(detector.detect(page)), context.Queue()
+    child = context.Process(target=_count_lines, args=(detector, page, results))
+    child.start()
+    assert results.get(timeout=60) == expected > 100
+    child.join()
