@@ -147,7 +147,13 @@ def test_heic_without_its_extra_says_what_to_install(detector, monkeypatch):
 
 class OnlyDLPack:
     def __init__(self, array, device=1):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, lambda: (device, 0)
+        self.array, self.device = array, device
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return (self.device, 0)
 
 
 def test_every_kind_of_source_gives_the_same_boxes(detector, twin, tmp_path):
