@@ -1,13 +1,28 @@
 # Shares numbered tasks among threads. The threads last for one batch: with no pool, a fork breaks nothing.
 
 cdef extern from "pythread.h" nogil:
-    # Python's portable threads and locks, none of which needs the GIL.
+    # Python's portable locks, which do not need the GIL.
     ctypedef void* PyThread_type_lock
     PyThread_type_lock PyThread_allocate_lock()
     void PyThread_free_lock(PyThread_type_lock lock)
     int PyThread_acquire_lock(PyThread_type_lock lock, int wait)
     void PyThread_release_lock(PyThread_type_lock lock)
-    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+
+# Python's own way to start a thread reads the state of whichever thread holds the GIL, so it is not safe here.
+cdef extern from * nogil:
+    """
+    #ifdef _WIN32
+    #include <process.h>
+    #define spawn(function, argument) (_beginthread((_beginthread_proc_type)function, 0, argument) != -1)
+    #else
+    #include <pthread.h>
+    static int spawn(void *(*function)(void *), void *argument) {
+        pthread_t thread;
+        return pthread_create(&thread, NULL, function, argument) == 0 && pthread_detach(thread) == 0;
+    }
+    #endif
+    """
+    bint spawn(void* (*function)(void*) noexcept nogil, void* argument)
 
 cdef enum:
     MAX_THREADS = 64
@@ -41,10 +56,11 @@ cdef void take_tasks(Batch* batch, int thread) noexcept nogil:
         batch.run(batch.context, task, thread)
 
 
-cdef void thread_main(void* argument) noexcept nogil:
+cdef void* thread_main(void* argument) noexcept nogil:
     cdef Thread* thread = <Thread*>argument
     take_tasks(thread.batch, thread.index)
     PyThread_release_lock(thread.running)
+    return NULL
 
 
 cdef bint start_thread(Thread* thread, Batch* batch, int index) noexcept nogil:
@@ -52,7 +68,7 @@ cdef bint start_thread(Thread* thread, Batch* batch, int index) noexcept nogil:
     if thread.running == NULL:
         return False
     PyThread_acquire_lock(thread.running, True)
-    if PyThread_start_new_thread(thread_main, thread) == <unsigned long>-1:
+    if not spawn(thread_main, thread):
         PyThread_free_lock(thread.running)
         return False
     return True

@@ -117,7 +117,7 @@ def train(*arguments, **options):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize(
-    "recipe", [("--recipe", "paper", "--effort", 0.002), ("--effort", 0.007)], ids=["paper", "default"]
+    "recipe", [("--recipe", "paper", "--effort", 0.002), ("--effort", 0.0001)], ids=["paper", "default"]
 )
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, fonts, recipe):
     arguments = (*recipe, "--fonts", fonts, "--seed", 3, "-o")
@@ -154,7 +154,7 @@ def test_adapting_changes_the_weights_and_records_where_they_came_from(tmp_path,
         "--fonts",
         fonts,
         "--effort",
-        0.005,
+        0.003,
         "-o",
         output,
         stdout=subprocess.PIPE,

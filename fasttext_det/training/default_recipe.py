@@ -28,6 +28,7 @@ NEAR = Tolerance(lowest=0.54, highest=1.9, offset=0.38, inset=-0.7)
 TEXT_WEIGHT = 6  # a missed line is lost for good, while a false alarm only costs the refiner time
 
 JOBS_PER_ROUND, SCENES_PER_JOB = 3, 160
+LEAST_ROUNDS = 3  # the first two are mined with the first weights
 SCENERY_SHARE = 0.22
 SCANNER_BATCH, SCANNER_PASSES = 16, 3
 REFINER_BATCH, REFINER_PASSES = 96, 3
@@ -134,8 +135,9 @@ class _Stage(NamedTuple):
 def _train_stage(
     run: Run, number: int, stage: _Stage, model: Model, real_share: float, saved: dict[str, Any]
 ) -> Model:
-    learner, scenes = stage.learner, min(SCENES_PER_JOB, run.scaled(SCENES_PER_JOB * stage.rounds))
-    optimiser, rounds = learner.optimiser, run.scaled(stage.rounds)
+    learner, optimiser = stage.learner, stage.learner.optimiser
+    rounds = max(run.scaled(stage.rounds), LEAST_ROUNDS)
+    scenes = math.ceil(run.scaled(SCENES_PER_JOB * stage.rounds) / rounds)
 
     def with_weights(weights: np.ndarray) -> Model:
         return model._replace(**{f"{stage.name}_weights": weights.copy()})  # type: ignore[arg-type]
