@@ -74,6 +74,12 @@ def test_a_cue_survives_cuts_between_white_and_black(tmp_path):
     check(tmp_path, [Cue(2, 34, FIRST, FONT)], frames)
 
 
+@pytest.mark.parametrize("change", [10, 20])
+def test_a_change_shows_on_a_background_as_dark_as_the_outline(tmp_path, change):
+    frames = [Image.new("RGB", SIZE, "white" if number < 10 else "black") for number in range(30)]
+    check(tmp_path, [Cue(0, change, "At first light", FONT), Cue(change, 30, SECOND, FONT)], frames)
+
+
 def test_two_line_cues_that_share_a_line(tmp_path):
     texts = [f"{FIRST}\n{SECOND}", f"{FIRST}\nAnd never come back", "And never come back"]
     found = check(
@@ -111,6 +117,15 @@ def test_a_fading_cue_is_one_appearance(tmp_path):
     assert 4 <= round(found.start * 25) <= 10 and 34 <= round(found.end * 25) <= 40
     assert len(found.boxes) == 2
     assert np.percentile(found.crop, 97) > 230
+
+
+def test_text_in_slowly_moving_scenery_is_not_burned_in(tmp_path):
+    (sign,) = burn_in([Image.new("RGB", SIZE, "grey")], [Cue(0, 1, FIRST, FONT)])
+    frames = [
+        sign.rotate(0, Image.Resampling.BILINEAR, translate=(n / 4, 0), fillcolor="grey") for n in range(40)
+    ]
+    check(tmp_path, [], frames)
+    assert summarise_clip(tmp_path / "clip.mp4", frames=2).frames_with_text == 2
 
 
 def test_text_that_stands_out_by_colour_alone(tmp_path):

@@ -78,6 +78,13 @@ class Imprint:
         _, contrast = self._ink.read(picture.planes[self._plane_index])
         return bool((contrast >= _VISIBLE_CONTRAST).mean() >= _SAME_EDGES)
 
+    def has_moved_in(self, picture: Picture) -> bool:
+        """Whether the strokes fit better a pixel or two from where they were."""
+        plane, steps = picture.planes[self._plane_index], np.arange(-2, 3)
+        shifts = np.add.outer(steps * plane.shape[1], steps).reshape(-1, 1, 1)
+        ink, neighbours = plane.take(self._ink.places + shifts, mode="clip").mean(axis=2).T
+        return bool((self._ink.sign * (ink - neighbours)).argmax() != len(shifts) // 2)
+
     def sharpness_in(self, picture: Picture) -> float:
         return float(self._ink.read(picture.planes[self._plane_index])[1].mean())
 

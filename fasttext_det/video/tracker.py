@@ -15,6 +15,8 @@ _HISTORY_SECONDS = 2.0
 _HISTORY_BYTES = 96 << 20
 # What holds still for less than this is moving scenery, unless the caller looks more often.
 _SHORTEST_SECONDS = 0.2
+# Scenery in a slow pan can seem to hold still for up to this long.
+_DRIFTING_SECONDS = 1.0
 # The share of looks that must find a line, if only one does.
 _LEAST_SIGHTINGS = 1 / 3
 _ROUNDING = 1e-4
@@ -94,4 +96,7 @@ class Tracker:
 
     def _is_text(self, track: Track) -> bool:
         seen_enough = track.sightings >= min(2, _LEAST_SIGHTINGS * track.looks)
-        return seen_enough and track.end - track.start >= max(self._shortest, _ROUNDING)
+        seconds = track.end - track.start
+        if not seen_enough or seconds < max(self._shortest, _ROUNDING):
+            return False
+        return seconds >= _DRIFTING_SECONDS or not track.drifts()

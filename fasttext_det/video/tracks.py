@@ -46,16 +46,21 @@ class _Follower:
     """Steps from frame to frame, in either direction, for as long as a line lasts."""
 
     def __init__(self, imprint: Imprint, picture: Picture, box: Box) -> None:
-        self.first_imprint = self._imprint = imprint
+        self.first_imprint = self._edges = self._imprint = imprint
         self.picture, self._box = picture, box
 
     def step(self, picture: Picture) -> bool:
-        if not self._imprint.is_in(picture):
-            # A fade, or background mistaken for ink, leaves the strokes in place and brings no new ones.
-            fresh = take_imprint(picture, self._box) if self.first_imprint.edges_are_in(picture) else None
+        ink_is_kept = self._imprint.is_in(picture)
+        if not (ink_is_kept and self._imprint.edges_are_in(picture)):
+            # A fade changes the ink but not the edges, and a background of the ink's shade does the reverse.
+            # Either way the line is the same if the strokes that show now were there a frame ago.
+            may_be_same = ink_is_kept or self._edges.edges_are_in(picture)
+            fresh = take_imprint(picture, self._box) if may_be_same else None
             if fresh is None or not fresh.is_in(self.picture):
                 return False
             self._imprint = fresh
+            if ink_is_kept:  # otherwise scenery could creep away, a frame at a time
+                self._edges = fresh
         self.picture = picture
         return True
 
@@ -71,6 +76,7 @@ class Track:
         # A line that is in the oldest picture may have begun before it.
         self.may_be_older = all(each.time >= earliest and backwards.step(each) for each in reversed(earlier))
         self.start = backwards.picture.time
+        self._moved_before = imprint.has_moved_in(backwards.picture)
         self.first_seen = self.sharpest = picture
         self.looks = self.sightings = 0
         self._boxes: deque[Box] = deque(maxlen=_REMEMBERED_BOXES)
@@ -87,6 +93,9 @@ class Track:
     def box(self) -> Box:
         x0, y0, x1, y1 = np.median(self._boxes or [self.found_box], axis=0).round().astype(int).tolist()
         return x0, y0, x1, y1
+
+    def drifts(self) -> bool:
+        return self._moved_before or self._follower.first_imprint.has_moved_in(self.latest)
 
     def continues_in(self, picture: Picture) -> bool:
         return self._follower.step(picture)
