@@ -15,11 +15,12 @@ cdef enum:
     MAX_PASSES = 4
     WIDEST_RUN_GAP = 6  # cells: three quarters of a line height
     LARGEST_JUMP = 5  # pixels of the strip that a run's centre may move between columns
+    RIM_CELLS = 2  # at each end of a run: text fades out there, so they do not count towards its score
     OPEN_END = 2  # a run that stops fewer cells than this from the strip's end may go on beyond it
 
 cdef double TEXT_LOGIT = -0.5  # cells above this form runs
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
-cdef double SHORT_PENALTY = 1  # off a run's mean logit as its length nears nothing: specks look like letters
+cdef double SHORT_PENALTY = 0.5  # off a run's mean logit as its length nears nothing: specks look like letters
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
@@ -106,10 +107,11 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0, evidence
     cdef Fit fit = Fit(0, 0, 0, 0, 0)
     cdef Line line
-    cdef int cell
+    cdef int cell, rim = min(<int>RIM_CELLS, (stop - first - 1) // 3)
     for cell in range(first, stop):
         logit = min(logit_at(columns, cell), SURE_LOGIT)
-        logits += logit
+        if first + rim <= cell < stop - rim:
+            logits += logit
         weight = max(logit - TEXT_LOGIT, 0) + 0.1
         top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
         x = (cell + 0.5) * CELL_WIDTH
@@ -121,7 +123,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     # From the strip back to the image.
     line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
     line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
-    evidence = logits / (stop - first) - SHORT_PENALTY * line.height / (length_of(&line) + line.height)
+    evidence = logits / (stop - first - 2 * rim) - SHORT_PENALTY * line.height / (length_of(&line) + line.height)
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step

@@ -45,7 +45,7 @@ class Plan(NamedTuple):
 
 
 FROM_SCRATCH = Plan(
-    scanner_rounds=90, refiner_rounds=300, scanner_rate=0.004, refiner_rate=0.007, real_share=0.26
+    scanner_rounds=90, refiner_rounds=280, scanner_rate=0.004, refiner_rate=0.007, real_share=0.26
 )
 ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0015, real_share=0.5)
 

@@ -52,6 +52,7 @@ class ScannerLearner:
 class RefinerLearner:
     GROUP = 6  # strips per pass, whose maps then fit in the cache; a batch is a multiple of it
     EDGE_WEIGHT = 2.0
+    FEW_CELLS = 16
 
     def __init__(self, weights: np.ndarray, columns: int) -> None:
         matrices = {name: (-1, shape[-1]) for name, shape in refiner.SHAPES.items() if len(shape) > 1}
@@ -85,6 +86,9 @@ class RefinerLearner:
         """Cross-entropy on the cells and a smoothed absolute error on the edges, with their gradient."""
         cells, edges = slice(0, refiner.CELLS), slice(refiner.CELLS, refiner.CELLS + 2)
         known, wanted = ~np.isnan(targets) / np.float32(targets.shape[1]), np.nan_to_num(targets)
+        # A lone character has few cells, which would otherwise count for little against its background.
+        boost = np.clip(cls.FEW_CELLS / (wanted[..., cells].sum((1, 2), keepdims=True) + 1), 1, 2.5)
+        known[..., cells] *= np.where(wanted[..., cells] > 0.5, boost, 1)
         logits, errors = np.clip(answers[..., cells], -20, 20), answers[..., edges] - wanted[..., edges]
         distances = np.sqrt(errors * errors + 0.02)
         odds = np.exp(logits)

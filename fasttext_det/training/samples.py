@@ -116,7 +116,9 @@ def strip_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner:
         _spare_unlabelled_text(scene, found)
     mistakes = _some(found[_off_the_labels(scene, found)], rng, 6).repeat(2, axis=0)
     labelled = labelled_lines(scene)
+    lone = labelled[labelled[:, 1] - labelled[:, 0] < 1.2 * labelled[:, 4]]  # single characters are hardest
     labelled = _some(labelled.repeat(2 if len(labelled) < 5 else 1, axis=0), rng, 10)
+    labelled = np.concatenate([labelled, _some(lone.repeat(3, axis=0), rng, 6)])
     candidates = _some(miner.lines(scene.image, checked=False), rng, 6)
     lines = np.concatenate([labelled, mistakes, candidates])
 
