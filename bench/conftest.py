@@ -24,6 +24,7 @@ def remember_best_time(request: pytest.FixtureRequest, benchmark: Any) -> Iterat
         times[benchmark.group, benchmark.extra_info["label"]] = benchmark.stats.stats.min
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     times = config.stash.get(_BEST_SECONDS, {})
     terminalreporter.section("best times, and how many times as fast as the ONNX Runtime yardstick")

@@ -4,6 +4,7 @@ import itertools
 import tracemalloc
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from clips import Cue, burn_in, compare, panning, truths_of, write_clip
@@ -12,7 +13,9 @@ from PIL import Image, ImageFont
 from fasttext_det import Detector
 from fasttext_det.drawn import scenery
 from fasttext_det.video import find_appearances, summarise_clip
+from fasttext_det.video.pictures import Picture
 from fasttext_det.video.regions import parse_region, region_box
+from fasttext_det.video.tracker import Tracker
 
 SIZE = (480, 270)
 FONT = ImageFont.load_default(24)
@@ -107,6 +110,25 @@ def test_variable_frame_rate(tmp_path, name):
     lengths = [24, 12, 60, 36] * 4 + [600] + [12, 30] * 4
     cues = [Cue(3, 13, FIRST, FONT), Cue(16, 17, SECOND, FONT)]
     check(tmp_path, cues, shots(len(lengths)), [0, *itertools.accumulate(lengths)], name)
+
+
+@pytest.mark.parametrize("name", ["clip.avi", "clip.h264"])
+def test_files_without_presentation_times(tmp_path, name):
+    cues = [Cue(2, 11, FIRST, FONT)]
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream("libx264", 25, width=SIZE[0], height=SIZE[1])
+        for frame in burn_in(shots(16), cues):
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())
+    assert_exact(tmp_path / name, cues, steady(16))
+
+
+def test_a_huge_false_box_hides_no_caption():
+    plane = np.asarray(next(burn_in(shots(1), [Cue(0, 1, FIRST, FONT)])).convert("L"))
+    caption, halved = Cue(0, 1, FIRST, FONT).layer(SIZE)[1], plane[::2, ::2].copy()
+    tracker = Tracker(lambda picture: [(0, 0, *SIZE), caption], interval=0.25)
+    assert tracker.advance(Picture(0, 1, (plane, halved, halved))) == []
+    assert [caption] in [showing.boxes for showing in tracker.finish()]
 
 
 def test_a_fading_cue_is_one_appearance(tmp_path):

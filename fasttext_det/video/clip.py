@@ -60,9 +60,13 @@ class Clip:
         """Every frame that can be decoded. If any cannot, VideoError follows the last."""
         held, shift = None, 0.0
         for frame in self._decoded():
-            stamp = frame.dts if "avi" in self._formats else frame.pts  # AVI stores no presentation times
+            stamp = frame.pts
+            if "avi" in self._formats:  # it stores only decoding times, which run late by a fixed delay
+                stamp = frame.dts
+                if held is None and stamp is not None:
+                    shift = self._seconds(self._stream.start_time or 0) - self._seconds(stamp)
             due = held.end if held else 0.0
-            time = due if stamp is None else self._seconds(stamp) + shift
+            time = round(due if stamp is None else self._seconds(stamp) + shift, 6)
             if held and time <= held.time:  # the clock restarts where recordings were joined
                 shift, time = shift + due - time, due
             if held:

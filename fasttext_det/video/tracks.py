@@ -32,9 +32,11 @@ def on_one_row(first: Box, second: Box) -> bool:
 
 
 def overlap(first: Box, second: Box) -> bool:
-    """Whether two boxes claim the same pixels, beyond the padding that neighbours share."""
-    least = 0.5 * min(height_of(first), height_of(second))
-    return shared_height(first, second) > least and shared_width(first, second) > least
+    """Whether two boxes claim the same text. A far larger box, perhaps a false one, hides no line in it."""
+    shorter, taller = sorted((height_of(first), height_of(second)))
+    return (
+        taller < 3 * shorter and min(shared_height(first, second), shared_width(first, second)) > shorter / 2
+    )
 
 
 def union(boxes: Iterable[Box]) -> Box:
