@@ -126,8 +126,9 @@ def test_files_without_presentation_times(tmp_path, name):
 def test_a_huge_false_box_hides_no_caption():
     plane = np.asarray(next(burn_in(shots(1), [Cue(0, 1, FIRST, FONT)])).convert("L"))
     caption, halved = Cue(0, 1, FIRST, FONT).layer(SIZE)[1], plane[::2, ::2].copy()
-    tracker = Tracker(lambda picture: [(0, 0, *SIZE), caption], interval=0.25)
-    assert tracker.advance(Picture(0, 1, (plane, halved, halved))) == []
+    tracker = Tracker(lambda picture: [(0, 0, *SIZE), caption][: 1 + picture.time], interval=0.25)
+    for time in range(2):
+        assert tracker.advance(Picture(time, time + 1, (plane, halved, halved))) == []
     assert [caption] in [showing.boxes for showing in tracker.finish()]
 
 

@@ -8,7 +8,7 @@ from fasttext_det.detections import Box
 from fasttext_det.video.appearances import Showing, close_tracks
 from fasttext_det.video.imprint import take_imprint
 from fasttext_det.video.pictures import Picture
-from fasttext_det.video.tracks import END_SLACK, Track, height_of, on_one_row, overlap
+from fasttext_det.video.tracks import END_SLACK, Track, covers, dwarfs, height_of, on_one_row
 
 # Pictures are kept so that a line's start is exact even if the first few looks miss it.
 _HISTORY_SECONDS = 2.0
@@ -65,18 +65,20 @@ class Tracker:
     def _look(self, picture: Picture) -> None:
         self._looked_until = picture.end
         boxes = self._find_boxes(picture)
-        for box in boxes:
+        # Huge boxes go last, so that they do not take the ink of a line inside them for their own.
+        smallest = min(boxes, key=height_of, default=(0, 0, 0, 0))
+        for box in sorted(boxes, key=lambda box: dwarfs(box, smallest)):
             for part in list(self._untracked_parts(box)):
                 if imprint := take_imprint(picture, part):
                     earliest = max(
-                        (end for end, place in self._recent if overlap(place, part)), default=-math.inf
+                        (end for end, place in self._recent if covers(place, part)), default=-math.inf
                     )
                     self._live.append(Track(imprint, part, self._history, earliest))
         for track in self._live:
             track.note_look(boxes)
 
     def _untracked_parts(self, box: Box) -> Iterator[Box]:
-        taken = sorted(track.found_box for track in self._live if overlap(track.found_box, box))
+        taken = sorted(track.found_box for track in self._live if covers(track.found_box, box))
         if not taken:
             yield box
         elif all(on_one_row(box, each) for each in taken):

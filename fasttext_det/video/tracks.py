@@ -31,12 +31,14 @@ def on_one_row(first: Box, second: Box) -> bool:
     return shared_height(first, second) > 0.5 * max(height_of(first), height_of(second))
 
 
-def overlap(first: Box, second: Box) -> bool:
-    """Whether two boxes claim the same text. A far larger box, perhaps a false one, hides no line in it."""
-    shorter, taller = sorted((height_of(first), height_of(second)))
-    return (
-        taller < 3 * shorter and min(shared_height(first, second), shared_width(first, second)) > shorter / 2
-    )
+def dwarfs(first: Box, second: Box) -> bool:
+    return height_of(first) > 5 * height_of(second)
+
+
+def covers(known: Box, box: Box) -> bool:
+    """Whether a box claims the same text as a known one. A huge box, perhaps false, hides no line in it."""
+    least = min(height_of(known), height_of(box)) / 2
+    return min(shared_height(known, box), shared_width(known, box)) > least and not dwarfs(known, box)
 
 
 def union(boxes: Iterable[Box]) -> Box:
@@ -105,7 +107,7 @@ class Track:
     def note_look(self, boxes: Sequence[Box]) -> None:
         """Learn from what the detector found in the latest picture."""
         self.looks += 1
-        own = [box for box in boxes if on_one_row(box, self.found_box) and overlap(box, self.found_box)]
+        own = [box for box in boxes if on_one_row(box, self.found_box) and covers(self.found_box, box)]
         if not own:
             return
         self.sightings += 1
