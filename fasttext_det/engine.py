@@ -41,10 +41,17 @@ class Engine:
     """A model, packed for one variant. Threads may share it. `options` replace the model's settings."""
 
     def __init__(
-        self, model: Model, *, threads: int = 1, variant: str | None = None, **options: float
+        self,
+        model: Model,
+        *,
+        threads: int = 1,
+        skip_flat: bool = True,
+        variant: str | None = None,
+        **options: float,
     ) -> None:
         self._module = load_variant(variant or active_variant())
-        settings = {name: getattr(model, name) for name in SETTING_RANGES} | options | {"threads": threads}
+        settings = {name: getattr(model, name) for name in SETTING_RANGES}
+        settings |= {**options, "threads": threads, "skip_flat": skip_flat}
         layers = [] if model.refiner_weights is None else refiner.to_integers(model.refiner_weights)
         self.searcher = self._module.Searcher(scanner.pack(model.scanner_weights), layers, settings)
 

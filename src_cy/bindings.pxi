@@ -115,7 +115,7 @@ cdef class Searcher:
         cdef bint scanned
         cdef const Level* level = &search.level
         scratch.load(pixels, self.finder.settings.threads)
-        search.finder, search.workspace = &self.finder, &scratch.workspace
+        search.finder, search.workspace, search.skip_flat = &self.finder, &scratch.workspace, False
         levels = []
         for index in range(count_levels(&self.finder.settings, &pixels.image)):
             with nogil:

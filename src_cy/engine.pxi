@@ -3,7 +3,7 @@
 
 from libc.math cimport ceil, fabs, floor, sqrt
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport abs, calloc, free, malloc, qsort, realloc
 from libc.string cimport memcpy, memset
 
@@ -14,6 +14,7 @@ include "tasks.pxi"
 include "pixels.pxi"
 include "octaves.pxi"
 include "resample.pxi"
+include "flat.pxi"
 include "scanner.pxi"
 include "lines.pxi"
 include "tracks.pxi"

@@ -15,7 +15,7 @@ cdef enum:
     MAX_PASSES = 4
     WIDEST_RUN_GAP = 6  # cells: three quarters of a line height
     LARGEST_JUMP = 5  # pixels of the strip that a run's centre may move between columns
-    RIM_CELLS = 2  # at each end of a run: text fades out there, so they do not count towards its score
+    RIM_CELLS = 2  # at each end of a run: text fades out there, so its score leaves them out
     OPEN_END = 2  # a run that stops fewer cells than this from the strip's end may go on beyond it
 
 cdef double TEXT_LOGIT = -0.5  # cells above this form runs
@@ -123,7 +123,8 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     # From the strip back to the image.
     line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
     line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
-    evidence = logits / (stop - first - 2 * rim) - SHORT_PENALTY * line.height / (length_of(&line) + line.height)
+    evidence = logits / (stop - first - 2 * rim)
+    evidence -= SHORT_PENALTY * line.height / (length_of(&line) + line.height)
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step

@@ -7,7 +7,9 @@ cdef enum:
     BLEND_BITS = 6
     POINT_BITS = 32  # positions are fixed-point, so a pixel does not depend on which tile it falls in
     NO_ROW = -2
+    SPAN_BITS = 6  # a row is 32 spans of 64 pixels, which can be left out one by one
 
+cdef uint32_t ALL_SPANS = 0xFFFFFFFFU
 # Larger steps go to the next octave. Under 2, a block's sources fit in 16 bytes; 1.7 also limits aliasing.
 cdef double LARGEST_STEP = 1.7
 
@@ -26,6 +28,8 @@ cdef struct Resampler:
     const Octave* octave
     int channels
     int width
+    uint32_t spans  # a bit for each span that is wanted
+    int64_t left
     int64_t top
     int64_t step
 
@@ -36,6 +40,16 @@ cdef inline int64_t to_fixed(double value) noexcept nogil:
 
 cdef inline int64_t within_frame(int64_t position, int size) noexcept nogil:
     return max(-(<int64_t>1 << POINT_BITS), min(position, <int64_t>size << POINT_BITS))
+
+
+cdef inline bint is_wanted(uint32_t spans, Py_ssize_t pixel) noexcept nogil:
+    return (spans >> (pixel >> SPAN_BITS)) & 1
+
+
+cdef inline void want_spans(Resampler* resampler, uint32_t spans) noexcept nogil:
+    if spans & ~resampler.spans:
+        resampler.stretched_rows[0] = resampler.stretched_rows[1] = NO_ROW
+    resampler.spans = spans
 
 
 cdef void aim(Resampler* resampler, const Octaves* source, View view, int first_column,
@@ -51,10 +65,12 @@ cdef void aim(Resampler* resampler, const Octaves* source, View view, int first_
     resampler.width = round_up(width, VECTOR_BYTES)
     resampler.step = to_fixed(view.step)
     resampler.top = to_fixed(view.y + view.step / 2 - 0.5)
+    resampler.left = to_fixed(view.x + view.step / 2 - 0.5) + first_column * resampler.step
     resampler.stretched_rows[0] = resampler.stretched_rows[1] = NO_ROW
-    origin = to_fixed(view.x + view.step / 2 - 0.5) + (<int64_t>1 << (POINT_BITS - BLEND_BITS - 1))
+    resampler.spans = ALL_SPANS
+    origin = resampler.left + (<int64_t>1 << (POINT_BITS - BLEND_BITS - 1))
     for x in range(resampler.width):
-        position = within_frame(origin + (first_column + x) * resampler.step, resampler.octave.width)
+        position = within_frame(origin + x * resampler.step, resampler.octave.width)
         left = position >> POINT_BITS
         blend = (position >> (POINT_BITS - BLEND_BITS)) & ((1 << BLEND_BITS) - 1)
         if x % BLOCK_PIXELS == 0:
@@ -68,6 +84,7 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
     cdef int32_t[2] starts
     cdef vec sources, blends
     cdef Py_ssize_t x = 0, width = resampler.width, channel, block, slot = y & 1
+    cdef uint32_t spans = resampler.spans
     cdef bint colour = resampler.channels == 3
     if resampler.stretched_rows[slot] == y:
         return
@@ -75,6 +92,9 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
     for channel in range(3):
         rows[channel] = resampler.octave.planes[channel] + y * resampler.octave.stride
     while x < width:
+        if not is_wanted(spans, x):
+            x += 1 << SPAN_BITS
+            continue
         sources, blends = v_load(&resampler.sources[2 * x]), v_load(&resampler.blends[2 * x])
         for block in range(VECTOR_WORDS // BLOCK_PIXELS):
             starts[block] = resampler.block_starts[<size_t>x // BLOCK_PIXELS + block]
@@ -96,6 +116,7 @@ cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plan
     cdef const int16_t* upper_row
     cdef const int16_t* lower_row
     cdef Py_ssize_t channel, x, half, width = resampler.width
+    cdef uint32_t spans = resampler.spans
     stretch_row(resampler, upper)
     stretch_row(resampler, lower)
     for channel in range(resampler.channels):
@@ -103,6 +124,9 @@ cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plan
         lower_row = resampler.stretched[lower & 1][channel]
         x = 0
         while x < width:
+            if not is_wanted(spans, x):
+                x += 1 << SPAN_BITS
+                continue
             for half in range(2):
                 above = v_load(upper_row + x + half * VECTOR_WORDS)
                 mixed[half] = v_sub16(v_load(lower_row + x + half * VECTOR_WORDS), above)

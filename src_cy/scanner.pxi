@@ -52,6 +52,7 @@ cdef struct Tile:
     int row
     int columns
     int rows
+    bint skip_flat  # answer -1 where the view is flat, without computing it
 
 
 cdef inline vec add_products(vec total, vec inputs, vec weights) noexcept nogil:
@@ -67,7 +68,8 @@ cdef inline void store_fired(uint8_t* out, vec left, vec right, const Neuron* ne
     v_store(out, v_pack_bytes(fire(left, neuron, top), fire(right, neuron, top)))
 
 
-cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width) noexcept nogil:
+cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
+                         uint32_t spans) noexcept nogil:
     cdef const uint8_t* inputs[6]
     cdef vec[4] left, right
     cdef vec left_inputs, right_inputs, pair
@@ -79,6 +81,9 @@ cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y
             inputs[row] = rows.pixels[(2 * y + row) % 6][channel]
         x = 0
         while x < width:
+            if not is_wanted(spans, 2 * x):
+                x += VECTOR_BYTES
+                continue
             for m in range(4):
                 left[m] = right[m] = v_splat32(neurons[m].start)
             for row in range(6):
@@ -94,7 +99,8 @@ cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y
             x += VECTOR_BYTES
 
 
-cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width) noexcept nogil:
+cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
+                         uint32_t spans) noexcept nogil:
     cdef const uint8_t* inputs
     cdef const int32_t* readers
     cdef vec[14] lefts, rights
@@ -102,6 +108,9 @@ cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y
     cdef vec left_inputs, right_inputs, pair
     cdef Py_ssize_t x = 0, triplet, channel, row, column, m
     while x < width:
+        if not is_wanted(spans, 4 * x):
+            x += VECTOR_BYTES
+            continue
         for m in range(14):
             lefts[m] = rights[m] = v_splat32(weights.s2_neurons[m].start)
         for triplet in range(4):
@@ -126,7 +135,7 @@ cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y
 
 
 cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count,
-                            int width, uint8_t* out, ptrdiff_t stride) noexcept nogil:
+                            int width, uint32_t spans, uint8_t* out, ptrdiff_t stride) noexcept nogil:
     """N1 and N2 for `count` rows of windows from row `y`. A load serves even windows or odd ones."""
     cdef Py_ssize_t[S2_RING] ring
     cdef vec[2][N1_ROWS] n2
@@ -138,6 +147,11 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
     for row in range(S2_RING):
         ring[row] = (y + row) % S2_RING * S2_ROW
     while x < width:
+        if not is_wanted(spans, 4 * x):
+            for window in range(count):
+                v_store(out + window * stride + x, zero)
+            x += VECTOR_BYTES
+            continue
         for odd in range(2):
             for window in range(N1_ROWS):
                 n2[odd][window] = v_splat32(weights.n2_neuron.start)
@@ -164,24 +178,42 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
         x += VECTOR_BYTES
 
 
+cdef uint32_t busy_spans(const Resampler* resampler, Tile tile, int row) noexcept nogil:
+    """The spans in which windows start that are worth computing, for N1_ROWS rows from `row` on."""
+    if row >= tile.rows:
+        return 0
+    if not tile.skip_flat:
+        return ALL_SPANS
+    return ~flat_spans(resampler, WINDOW_WIDTH // 2, WINDOW_STEP * (tile.row + row) + WINDOW_HEIGHT // 2,
+                       blocks_of(WINDOW_STEP * tile.columns, PART_WIDTH), WINDOW_STEP * (N1_ROWS - 1))
+
+
 cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler,
                     const Octaves* source, View view, Tile tile, uint8_t* out,
                     ptrdiff_t stride) noexcept nogil:
     """Write the responses of up to TILE_COLUMNS columns of windows, in whole vectors, from `out` on."""
     cdef int s2_width = tile.columns + 13, s1_width = 2 * s2_width + 2
     cdef int pixel_rows = 0, s1_rows = 0, s2_rows = 0, done = 0, count
+    cdef uint32_t busy, next_busy, last_busy, inputs
+    cdef uint32_t own_spans = ALL_SPANS >> (32 - 2 * blocks_of(WINDOW_STEP * tile.columns, PART_WIDTH))
     aim(resampler, source, view, WINDOW_STEP * tile.column, 2 * s1_width + 4)
+    next_busy, last_busy = busy_spans(resampler, tile, 0), busy_spans(resampler, tile, N1_ROWS)
     while done < tile.rows:
         count = min(<int>N1_ROWS, tile.rows - done)
+        # Rows made for these windows also serve the next two sets, and windows reach into the next span.
+        busy, next_busy, last_busy = next_busy, last_busy, busy_spans(resampler, tile, done + 2 * N1_ROWS)
+        inputs = (busy | next_busy | last_busy) & own_spans
+        inputs |= inputs << 1
+        want_spans(resampler, inputs)
         while s2_rows < done + count + 6:
             while s1_rows < 2 * s2_rows + 4:
                 while pixel_rows < 2 * s1_rows + 6:
                     resample_row(resampler, WINDOW_STEP * tile.row + pixel_rows,
                                  rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
                     pixel_rows += 1
-                compute_s1_row(weights, rows, s1_rows, s1_width)
+                compute_s1_row(weights, rows, s1_rows, s1_width, inputs)
                 s1_rows += 1
-            compute_s2_row(weights, rows, s2_rows, s2_width)
+            compute_s2_row(weights, rows, s2_rows, s2_width, inputs)
             s2_rows += 1
-        compute_responses(weights, rows, done, count, tile.columns, out + done * stride, stride)
+        compute_responses(weights, rows, done, count, tile.columns, busy, out + done * stride, stride)
         done += count

@@ -30,6 +30,7 @@ cdef struct Settings:
     double max_height
     double threshold
     int threads
+    bint skip_flat
 
 cdef struct Finder:
     # Read-only during a search, so any number of threads can share one.
@@ -57,6 +58,7 @@ cdef struct Search:
     Workspace* workspace
     Level level
     int tile_rows
+    bint skip_flat
 
 
 cdef inline ThreadMemory* memory_of(const Workspace* workspace, int thread) noexcept nogil:
@@ -134,7 +136,7 @@ cdef void scan_task(void* context, int task, int thread) noexcept nogil:
     cdef int across = blocks_of(level.columns, TILE_COLUMNS)
     cdef int column = task % across * TILE_COLUMNS, row = task // across * search.tile_rows
     cdef Tile tile = Tile(column, row, min(<int>TILE_COLUMNS, level.columns - column),
-                          min(search.tile_rows, level.rows - row))
+                          min(search.tile_rows, level.rows - row), search.skip_flat)
     scan_tile(&search.finder.scanner, &memory.rows, &memory.resampler, &search.workspace.source,
               view_of(level), tile, level.responses + row * level.stride + column, level.stride)
 
@@ -222,7 +224,7 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
     cdef int status = load_image(workspace, image, settings.threads)
     if status != OK:
         return status
-    search.finder, search.workspace = finder, workspace
+    search.finder, search.workspace, search.skip_flat = finder, workspace, settings.skip_flat
     for index in reversed(range(count_levels(settings, image))):
         if not scan_level(&search, index):
             return OUT_OF_MEMORY

@@ -8,7 +8,7 @@ cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock(PyThread_type_lock lock, int wait)
     void PyThread_release_lock(PyThread_type_lock lock)
 
-# Python's own way to start a thread reads the state of whichever thread holds the GIL, so it is not safe here.
+# Python's own way to start a thread reads the state of whichever thread holds the GIL, which is unsafe here.
 cdef extern from * nogil:
     """
     #ifdef _WIN32

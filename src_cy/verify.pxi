@@ -23,7 +23,7 @@ cdef Line verified(const ScannerWeights* weights, ScannerRows* rows, Resampler* 
             top = line.y + (shift // WINDOW_STEP + 0.5 - VERIFY_ROWS * WINDOW_STEP // 2) * step
             view = View(line.left + (shift % WINDOW_STEP + 0.5 - WINDOW_WIDTH // 2) * step,
                         top - WINDOW_HEIGHT // 2 * step, step)
-            tile = Tile(0, 0, 0, VERIFY_ROWS)
+            tile = Tile(0, 0, 0, VERIFY_ROWS, False)
             while tile.column < columns:
                 tile.columns = min(<int>TILE_COLUMNS, columns - tile.column)
                 scan_tile(weights, rows, resampler, source, view, tile, responses[0], TILE_COLUMNS)

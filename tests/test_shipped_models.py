@@ -151,3 +151,17 @@ def test_threads_still_work_after_a_fork():
     child.start()
     assert results.get(timeout=60) == expected > 100
     child.join()
+
+
+@pytest.mark.parametrize("variant", available_variants())
+def test_passing_over_flat_parts_changes_no_line(variant):
+    rng, model = np.random.default_rng(0), load_model("default")
+    places = [(int(rng.integers(0, 2300)), 55 * row + int(rng.integers(0, 16))) for row in range(30)]
+    lines = [
+        (place, "Ferry", 12 + row, (215, 215, 215) if row % 2 else "black")
+        for row, place in enumerate(places)
+    ]
+    rgb = np.asarray(written((2400, 1700), *lines, background=(240, 240, 240))[0])
+    quick, thorough = (Engine(model, variant=variant, skip_flat=skip).lines(rgb) for skip in (True, False))
+    assert len(quick) == len(lines)
+    np.testing.assert_array_equal(quick, thorough)

@@ -33,7 +33,13 @@ SCENERY_SHARE = 0.22
 SCANNER_BATCH, SCANNER_PASSES = 16, 3
 REFINER_BATCH, REFINER_PASSES = 96, 3
 # Mining looks harder than detection does, to find near misses too.
-MINING: dict[str, Any] = {"level_stride": 2, "least_response": -0.2, "least_support": 0.8, "threshold": 0.35}
+MINING: dict[str, Any] = {
+    "level_stride": 2,
+    "least_response": -0.2,
+    "least_support": 0.8,
+    "threshold": 0.35,
+    "skip_flat": False,
+}
 
 
 class Plan(NamedTuple):
