@@ -20,7 +20,7 @@ cdef enum:
 
 cdef double TEXT_LOGIT = -0.5  # cells above this form runs
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
-cdef double SHORT_PENALTY = 0.5  # off a run's mean logit as its length nears nothing: specks look like letters
+cdef double SHORT_PENALTY = 0.5  # off a run's mean logit as its length nears nothing: specks mimic letters
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
