@@ -20,7 +20,6 @@ cdef enum:
 
 cdef double TEXT_LOGIT = -0.5  # cells above this form runs
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
-cdef double SHORT_PENALTY = 0.5  # off a run's mean logit as its length nears nothing: specks mimic letters
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
@@ -103,7 +102,8 @@ cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
     return stop
 
 
-cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop) noexcept nogil:
+cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop,
+                      double short_penalty) noexcept nogil:
     cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0, evidence
     cdef Fit fit = Fit(0, 0, 0, 0, 0)
     cdef Line line
@@ -124,7 +124,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
     line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
     evidence = logits / (stop - first - 2 * rim)
-    evidence -= SHORT_PENALTY * line.height / (length_of(&line) + line.height)
+    evidence -= short_penalty * line.height / (length_of(&line) + line.height)
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step
@@ -141,7 +141,7 @@ cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
 
 
 cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
-                 Line candidate, double threshold, Lines* out) noexcept nogil:
+                 Line candidate, double threshold, double short_penalty, Lines* out) noexcept nogil:
     """Append the lines at a candidate that score `threshold` or more."""
     cdef const Column* columns
     cdef Strip strip
@@ -166,7 +166,7 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
                 stop += 1
                 continue
             stop = end_of_run(columns, cells, first)
-            line = line_of_run(columns, &strip, first, stop)
+            line = line_of_run(columns, &strip, first, stop, short_penalty)
             line.passes = candidate.passes + 1
             if shared_length(&line, &candidate) <= 0 or line.score < threshold - SECOND_CHANCE:
                 continue

@@ -23,6 +23,7 @@ cdef struct Settings:
     int level_stride
     double least_response
     double least_support
+    double short_penalty
     double side_padding
     double top_padding
     # The caller's.
@@ -171,7 +172,7 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
     cdef Line line = search.workspace.candidates.items[task]
     if finder.refiner.layer_count > 0:
         refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line, finder.settings.threshold,
-               &memory.found)
+               finder.settings.short_penalty, &memory.found)
     else:
         line.slope = 0
         line = verified(&finder.scanner, &memory.rows, &memory.resampler, source,

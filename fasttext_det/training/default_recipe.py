@@ -37,6 +37,7 @@ MINING: dict[str, Any] = {
     "level_stride": 2,
     "least_response": -0.2,
     "least_support": 0.8,
+    "short_penalty": 0.5,
     "threshold": 0.35,
     "skip_flat": False,
 }
@@ -63,13 +64,14 @@ def _untrained(rng: np.random.Generator) -> Model:
         refiner_weights=RefinerLearner.first_weights(rng),
         ink_height=INK_HEIGHT,
         level_stride=3,
-        least_response=-0.2,
-        least_support=1,
-        side_padding=0.15,
+        least_response=-0.35,
+        least_support=0.4,
+        short_penalty=1,
+        side_padding=0.2,
         top_padding=0.1,
         min_height=8,
         max_height=math.inf,
-        threshold=0.75,
+        threshold=0.86,
         training={},
     )
 

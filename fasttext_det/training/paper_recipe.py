@@ -36,6 +36,7 @@ def _model(weights: np.ndarray) -> Model:
         level_stride=1,
         least_response=0,
         least_support=2,
+        short_penalty=0,
         side_padding=0.4,
         top_padding=0.14,
         min_height=INK_HEIGHT,  # from scale 1
