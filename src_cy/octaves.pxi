@@ -74,7 +74,7 @@ cdef bint build_octaves(Octaves* source, const Image* image, int threads) noexce
     source.channels = 1 if image.format == GREY else 3
     source.backdrop = choose_backdrop(image)
     for channel in range(source.channels):
-        source.border[plane_of(image.format, channel)] = border_median(image, source.backdrop, channel)
+        source.border[plane_of(image.format, channel)] = background_of(image, source.backdrop, channel)
 
     source.count = 0
     while True:

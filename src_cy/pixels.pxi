@@ -100,20 +100,21 @@ cdef inline int plane_of(int format, int channel) noexcept nogil:
     return 2 - channel if format == BGR or format == BGRA else channel
 
 
-cdef uint8_t border_median(const Image* image, int backdrop, int channel) noexcept nogil:
-    """The image is continued in this colour, so that text which touches the edge stands on its background."""
+cdef uint8_t background_of(const Image* image, int backdrop, int channel) noexcept nogil:
+    """The image is continued in this colour, so that text which touches the edge stands on its background.
+
+    It is the median over the two diagonals. The border would not do: round tight capitals it is ink.
+    """
     cdef int[256] counts
     cdef const uint8_t* pixel
-    cdef int size = bytes_per_pixel(image.format), total = 0, seen = 0, value = 0, n, side
+    cdef int size = bytes_per_pixel(image.format), seen = 0, value = 0, side
+    cdef int64_t length = image.width + image.height, total = 2 * length, n, x, y
     memset(counts, 0, sizeof(counts))
-    for side in range(2):
-        for n in range(image.width + image.height):
-            if n < image.width:
-                pixel = image.pixels + side * (image.height - 1) * image.stride + n * size
-            else:
-                pixel = image.pixels + (n - image.width) * image.stride + side * (image.width - 1) * size
+    for n in range(length):
+        x, y = n * image.width // length, n * image.height // length
+        for side in range(2):
+            pixel = image.pixels + y * image.stride + (image.width - 1 - x if side else x) * size
             counts[pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])] += 1
-            total += 1
     while 2 * (seen + counts[value]) < total:
         seen += counts[value]
         value += 1

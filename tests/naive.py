@@ -13,9 +13,10 @@ def scale(a, b):
 
 
 def octaves(rgb):
-    """Each halving of the image, in a frame of the border's median colour."""
-    border = np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]])
-    colour = np.sort(border, axis=0)[(len(border) - 1) // 2]
+    """Each halving of the image, in a frame of the diagonals' median colour."""
+    length = sum(rgb.shape[:2])
+    y, x = (np.arange(length) * side // length for side in rgb.shape[:2])
+    colour = np.sort(np.concatenate([rgb[y, x], rgb[y, -1 - x]]), axis=0)[length - 1]
     image, framed = rgb.astype(np.int64), []
     while True:
         height, width = image.shape[:2]

@@ -55,7 +55,7 @@ def test_it_finds_a_line_as_one_box(size, line):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-@pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer"])
+@pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT"])
 @pytest.mark.parametrize("font_size", [16, 40, 120])
 def test_it_finds_a_line_cropped_with_no_margin(text, font_size):
     image, (box,) = written((1200, 200), ((10, 10), text, font_size, "black"))

@@ -66,12 +66,12 @@ def _untrained(rng: np.random.Generator) -> Model:
         level_stride=3,
         least_response=-0.35,
         least_support=0.4,
-        short_penalty=1,
+        short_penalty=0.9,
         side_padding=0.2,
         top_padding=0.1,
         min_height=8,
         max_height=math.inf,
-        threshold=0.86,
+        threshold=0.87,
         training={},
     )
 
