@@ -28,6 +28,7 @@ class Model(NamedTuple):
     least_response: float  # windows that respond less, from -1 to 1, join no candidate
     least_support: float  # a candidate needs this many windows' worth of response
     short_penalty: float  # specks mimic letters: a short line loses up to this much of its mean logit
+    size_bonus: float  # an image has few places for a large false alarm: a large line gains up to this much
     side_padding: float  # added to each side of a box, in line heights
     top_padding: float  # the same above and below
     min_height: float  # this and the next two are a Detector's defaults
@@ -42,6 +43,7 @@ SETTING_RANGES = {
     "least_response": (-1, 1),
     "least_support": (0, 100),
     "short_penalty": (0, 100),
+    "size_bonus": (0, 100),
     "side_padding": (0, 2),
     "top_padding": (0, 2),
     "min_height": (SMALLEST_MIN_HEIGHT, 1e6),

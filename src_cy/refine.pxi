@@ -21,6 +21,8 @@ cdef enum:
 cdef double TEXT_LOGIT = -0.5  # cells above this form runs
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
+cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
+cdef double LARGEST_CROP = 96  # pixels: an image up to this high may well be a crop of one character
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
 cdef double GROWTH = 4  # added at an open end, times the passes so far
@@ -32,6 +34,11 @@ cdef struct Column:
     int16_t[CELLS] logits
     int16_t top
     int16_t bottom
+
+cdef struct Scoring:
+    double threshold
+    double short_penalty  # fasttext_det/model.py explains these two
+    double size_bonus
 
 cdef struct RefinerMemory:
     StripPixels pixels
@@ -102,9 +109,9 @@ cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
     return stop
 
 
-cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop,
-                      double short_penalty) noexcept nogil:
-    cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0, evidence
+cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop) noexcept nogil:
+    """Its score is the run's mean logit."""
+    cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0
     cdef Fit fit = Fit(0, 0, 0, 0, 0)
     cdef Line line
     cdef int cell, rim = min(<int>RIM_CELLS, (stop - first - 1) // 3)
@@ -123,13 +130,22 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     # From the strip back to the image.
     line.y = strip.view.y + (STRIP_HEIGHT // 2 + line.y + strip.slope * (line.left + line.right) / 2) * step
     line.slope = max(-STEEPEST_SLOPE, min(line.slope + strip.slope, STEEPEST_SLOPE))
-    evidence = logits / (stop - first - 2 * rim)
-    evidence -= short_penalty * line.height / (length_of(&line) + line.height)
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step
-    line.score = 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
+    line.score = logits / (stop - first - 2 * rim)
     return line
+
+
+cdef double score_of(const Line* line, const Image* image, Scoring scoring) noexcept nogil:
+    """From a line's mean logit to a score from 0 to 1, allowing for how often its shape is a false alarm."""
+    cdef double evidence = line.score - scoring.short_penalty * line.height / (length_of(line) + line.height)
+    cdef double size = line.height / sqrt(<double>image.width * image.height)
+    if line.height < 0.75 * image.height or length_of(line) > 1.7 * line.height:
+        evidence += scoring.size_bonus * min(size / LARGE_LINE, 1.0)
+    elif image.height > LARGEST_CROP:  # a whole picture, seen from afar, looks like one character
+        evidence -= 2.5 * scoring.size_bonus
+    return 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
 
 
 cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
@@ -141,13 +157,13 @@ cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
 
 
 cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
-                 Line candidate, double threshold, double short_penalty, Lines* out) noexcept nogil:
-    """Append the lines at a candidate that score `threshold` or more."""
+                 Line candidate, Scoring scoring, Lines* out) noexcept nogil:
+    """Append the lines at a candidate that reach the threshold."""
     cdef const Column* columns
     cdef Strip strip
     cdef Line line
     cdef int cells, first, stop, width = source.image.width
-    cdef double growth
+    cdef double growth, threshold = scoring.threshold
     cdef bint open_left, open_right, unsure
     clear(&memory.pending)
     append(&memory.pending, candidate)
@@ -166,7 +182,8 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
                 stop += 1
                 continue
             stop = end_of_run(columns, cells, first)
-            line = line_of_run(columns, &strip, first, stop, short_penalty)
+            line = line_of_run(columns, &strip, first, stop)
+            line.score = score_of(&line, &source.image, scoring)
             line.passes = candidate.passes + 1
             if shared_length(&line, &candidate) <= 0 or line.score < threshold - SECOND_CHANCE:
                 continue

@@ -24,6 +24,7 @@ cdef struct Settings:
     double least_response
     double least_support
     double short_penalty
+    double size_bonus
     double side_padding
     double top_padding
     # The caller's.
@@ -167,17 +168,17 @@ cdef bint scan_level(Search* search, int index) noexcept nogil:
 cdef void check_task(void* context, int task, int thread) noexcept nogil:
     cdef const Search* search = <const Search*>context
     cdef const Finder* finder = search.finder
+    cdef const Settings* settings = &finder.settings
     cdef const Octaves* source = &search.workspace.source
     cdef ThreadMemory* memory = memory_of(search.workspace, thread)
     cdef Line line = search.workspace.candidates.items[task]
     if finder.refiner.layer_count > 0:
-        refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line, finder.settings.threshold,
-               finder.settings.short_penalty, &memory.found)
+        refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line,
+               Scoring(settings.threshold, settings.short_penalty, settings.size_bonus), &memory.found)
     else:
         line.slope = 0
-        line = verified(&finder.scanner, &memory.rows, &memory.resampler, source,
-                        finder.settings.ink_height, line)
-        if line.score >= finder.settings.threshold:
+        line = verified(&finder.scanner, &memory.rows, &memory.resampler, source, settings.ink_height, line)
+        if line.score >= settings.threshold:
             append(&memory.found, line)
 
 

@@ -29,6 +29,7 @@ def random_model(seed=0, with_refiner=False, **settings):
         least_response=0,
         least_support=0,
         short_penalty=1,
+        size_bonus=1,
         side_padding=0.1,
         top_padding=0.1,
         min_height=12,

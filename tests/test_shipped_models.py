@@ -165,3 +165,9 @@ def test_passing_over_flat_parts_changes_no_line(variant):
     quick, thorough = (Engine(model, variant=variant, skip_flat=skip).lines(rgb) for skip in (True, False))
     assert len(quick) == len(lines)
     np.testing.assert_array_equal(quick, thorough)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_whole_picture_is_not_taken_for_one_character(seed):
+    blotches = np.random.default_rng(seed).integers(0, 256, (5, 4, 3), np.uint8)
+    assert not Detector().has_text(Image.fromarray(blotches).resize((320, 420), Image.Resampling.BICUBIC))

@@ -38,6 +38,7 @@ MINING: dict[str, Any] = {
     "least_response": -0.2,
     "least_support": 0.8,
     "short_penalty": 0.5,
+    "size_bonus": 0,
     "threshold": 0.35,
     "skip_flat": False,
 }
@@ -58,20 +59,21 @@ ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refine
 
 
 def _untrained(rng: np.random.Generator) -> Model:
-    """The settings were chosen on the validation images."""
+    """The settings were chosen on the validation fifths, the training images and drawn lines."""
     return Model(
         scanner_weights=ScannerLearner.first_weights(rng),
         refiner_weights=RefinerLearner.first_weights(rng),
         ink_height=INK_HEIGHT,
         level_stride=3,
-        least_response=-0.35,
-        least_support=0.4,
+        least_response=-0.43,
+        least_support=0.28,
         short_penalty=0.9,
+        size_bonus=1.3,
         side_padding=0.2,
         top_padding=0.1,
         min_height=8,
         max_height=math.inf,
-        threshold=0.87,
+        threshold=0.88,
         training={},
     )
 

@@ -21,7 +21,7 @@ POSITIVES, NEGATIVES, FALSE_ALARMS, VALIDATION = 100_800, 64_760, 49_647, 10_640
 INK_HEIGHT = 16
 EPOCHS = 16
 BOOTSTRAPS = 6  # one after each of the first epochs
-TEXT_WEIGHT = 1.5  # offsets the false alarms, which are all hard cases
+TEXT_WEIGHT = 1.3  # offsets the false alarms, which are all hard cases
 BATCH, RATE = 128, 0.004
 FIT = Tolerance(lowest=0.88, highest=1.14, offset=0.14, inset=0.6)
 NEAR = Tolerance(lowest=0.66, highest=1.55, offset=0.33, inset=-0.2)
@@ -37,6 +37,7 @@ def _model(weights: np.ndarray) -> Model:
         least_response=0,
         least_support=2,
         short_penalty=0,
+        size_bonus=0,
         side_padding=0.4,
         top_padding=0.14,
         min_height=INK_HEIGHT,  # from scale 1
