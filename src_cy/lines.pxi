@@ -10,6 +10,7 @@ cdef struct Line:
     double score
     double support  # how much evidence lies behind it: its weight when lines are joined
     int passes  # how often the refiner has looked at it
+    int inner_lines  # solid lines that lie in it
     bint beaten
     bint dropped
 
@@ -83,7 +84,7 @@ cdef Line fitted_line(const Fit* fit, double left, double right, double height) 
     cdef double slope = (fit.xy / fit.weight - x * y) / (fit.xx / fit.weight - x * x + 0.15 * height * height)
     slope = max(-STEEPEST_SLOPE, min(slope, STEEPEST_SLOPE))
     y += slope * ((left + right) / 2 - x)
-    return Line(left, right, y, slope, height, 0, fit.weight, 0, False, False)
+    return Line(left, right, y, slope, height, 0, fit.weight, 0, 0, False, False)
 
 
 # Overlaps.
@@ -92,6 +93,8 @@ cdef Line fitted_line(const Fit* fit, double left, double right, double height) 
 cdef double SAME_LINE_RATIO = 1.45, SAME_LINE_GAP = 0.3, SAME_LINE_OFFSET = 0.3
 cdef double CLASH_SHARE = 0.5  # two lines clash if they share this much of the smaller one
 cdef double SPECK_SHARE = 0.1  # a line that covers less of another cannot displace it
+cdef double SOLID_SCORE = 0.95, SOLID_LENGTH = 3  # a line so sure and so many heights long is no speck
+cdef int BLOCK_LINES = 3  # whatever holds this many solid lines is a paragraph, seen from afar
 cdef double LENGTH_BONUS = 0.2  # the most that length adds to a score, in a clash
 
 
@@ -174,18 +177,36 @@ cdef inline double strength(const Line* line) noexcept nogil:
     return line.score + LENGTH_BONUS * length_of(line) / (length_of(line) + 3 * line.height)
 
 
+cdef inline double area_of(const Line* line) noexcept nogil:
+    return length_of(line) * line.height
+
+
+cdef double shared_area(const Line* a, const Line* b) noexcept nogil:
+    cdef double height = min(a.height, b.height, (a.height + b.height) / 2 - fabs(offset_between(a, b)))
+    return max(shared_length(a, b), 0) * max(height, 0)
+
+
+cdef inline bint is_solid(const Line* line) noexcept nogil:
+    return line.score >= SOLID_SCORE and length_of(line) >= SOLID_LENGTH * line.height
+
+
+cdef void count_inner_line(Line* a, Line* b) noexcept nogil:
+    cdef Line* outer = a if a.height > b.height else b
+    cdef Line* inner = b if outer == a else a
+    if is_solid(inner) and shared_area(a, b) >= CLASH_SHARE * area_of(inner):
+        outer.inner_lines += 1
+        outer.dropped = outer.inner_lines >= BLOCK_LINES
+
+
 cdef Line* loser_of(Line* a, Line* b) noexcept nogil:
     """The weaker of two lines that claim the same ink, or NULL if they do not."""
-    cdef double lower = min(a.height, b.height), length = shared_length(a, b), height
-    if length <= 0:
+    cdef Line* larger = a if area_of(a) >= area_of(b) else b
+    cdef Line* smaller = b if larger == a else a
+    cdef double shared = shared_area(a, b)
+    if shared < CLASH_SHARE * area_of(smaller):
         return NULL
-    height = min(lower, (a.height + b.height) / 2 - fabs(offset_between(a, b)))
-    if length * height < CLASH_SHARE * min(length_of(a) * a.height, length_of(b) * b.height):
-        return NULL
-    if length * height < SPECK_SHARE * length_of(a) * a.height:
-        return b
-    if length * height < SPECK_SHARE * length_of(b) * b.height:
-        return a
+    if shared < SPECK_SHARE * area_of(larger):
+        return NULL if is_solid(smaller) else smaller
     return b if strength(a) >= strength(b) else a
 
 
@@ -204,6 +225,7 @@ cdef void drop_loser(Line* a, Line* b) noexcept nogil:
 cdef void suppress_overlaps(Lines* lines) noexcept nogil:
     """Drop each line that loses to a kept one. Unbeaten lines go first; a last sweep settles the rest."""
     cdef int n
+    for_each_pair(lines, count_inner_line)
     for_each_pair(lines, mark_loser)
     for_each_pair(lines, drop_loser)
     for n in range(lines.count):

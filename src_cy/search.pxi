@@ -15,7 +15,7 @@ cdef enum:
     THREAD_CANDIDATES = 8  # with fewer candidates than this, a thread costs more than it saves
 
 # A line with this score wipes its responses from levels for lines up to this many times lower.
-cdef double SURE_SCORE = 0.85, WIPED_RATIO = 3.5
+cdef double SURE_SCORE = 0.92, WIPED_RATIO = 3.5
 
 cdef struct Settings:
     # The model's own: fasttext_det/model.py explains them.

@@ -68,6 +68,6 @@ def tracks_in(Scratch scratch, responses, double pitch, double line_height, int 
 def tidied(Scratch scratch, lines):
     clear(&scratch.workspace.lines)
     for left, right, y, slope, height, score in lines:
-        append(&scratch.workspace.lines, Line(left, right, y, slope, height, score, right - left, 0, 0, 0))
+        append(&scratch.workspace.lines, Line(left, right, y, slope, height, score, right - left, 0, 0, 0, 0))
     tidy(&scratch.workspace.lines)
     return lines_to_array(&scratch.workspace.lines)

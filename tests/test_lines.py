@@ -67,6 +67,15 @@ def test_a_speck_cannot_displace_the_line_that_it_lies_in():
     assert tidied(line(0, 400, 50, 60, score=0.8), line(30, 50, 40, 10, score=0.99)) == [(0, 400, 50, 60)]
 
 
+def test_a_paragraph_taken_for_one_line_gives_way_however_sure_it_is():
+    rows = [line(0, 200, y, score=0.96) for y in range(20, 300, 25)]
+    assert len(tidied(line(0, 900, 150, 300, score=0.99), *rows)) == len(rows)
+
+
+def test_a_sure_small_line_may_lie_in_a_headings_box():
+    assert len(tidied(line(0, 900, 100, 150), line(500, 700, 165, 15, score=0.97))) == 2
+
+
 def test_a_line_that_loses_takes_no_other_with_it():
     block, sure, doubtful = line(0, 200, 61, 44, 0.9), line(0, 200, 50, 20, 0.99), line(0, 200, 72, 20, 0.7)
     assert tidied(block, sure, doubtful) == [(0, 200, 50, 20), (0, 200, 72, 20)]

@@ -69,10 +69,11 @@ def test_it_finds_colour_contrast_without_brightness_contrast():
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-def test_it_keeps_the_lines_of_a_dense_page_apart():
-    page = drawn.page(300)
+@pytest.mark.parametrize("count", [90, 300, 420])
+def test_it_keeps_the_lines_of_a_dense_page_apart(count):
+    page = drawn.page(count)
     found = Detector().detect(page.rgb)
-    assert len(found) == 300
+    assert len(found) == count
     assert page.share_found(found.boxes) == 1
 
 

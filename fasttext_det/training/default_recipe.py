@@ -73,7 +73,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         top_padding=0.1,
         min_height=8,
         max_height=math.inf,
-        threshold=0.88,
+        threshold=0.89,
         training={},
     )
 
