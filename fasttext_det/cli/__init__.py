@@ -20,7 +20,6 @@ _COMMANDS = {
 _EXTRA_OF_MODULE = {
     "numba": "train",
     "cv2": "train",
-    "fontTools": "train",
     "threadpoolctl": "train",
     "av": "video",
 }
