@@ -8,7 +8,7 @@ cdef enum:
     THREAD_PIXELS = 1 << 19  # with fewer pixels than this, a thread costs more than it saves
 
 cdef struct Octave:
-    # Each plane has a frame one pixel thick in the border colour: rows and columns run from -1.
+    # Each plane has a frame one pixel thick in the background colour: rows and columns run from -1.
     uint8_t* planes[3]
     int width
     int height
@@ -19,7 +19,7 @@ cdef struct Octaves:
     Image image
     int backdrop
     int channels  # 1 for grey, whose three planes are the same
-    uint8_t[3] border
+    uint8_t[3] background
     int count
     Octave[MAX_OCTAVES] octaves
 
@@ -54,7 +54,7 @@ cdef void fill_octave_rows(const Octaves* source, int index, int start, int stop
             if index > 0:
                 above = larger.planes[channel] + 2 * y * larger.stride
                 halve_row(above, above + larger.stride, rows[channel], octave.width)
-            (rows[channel] - 1)[0] = rows[channel][octave.width] = source.border[channel]
+            (rows[channel] - 1)[0] = rows[channel][octave.width] = source.background[channel]
 
 
 cdef void fill_band(void* context, int band, int _thread) noexcept nogil:
@@ -74,7 +74,7 @@ cdef bint build_octaves(Octaves* source, const Image* image, int threads) noexce
     source.channels = 1 if image.format == GREY else 3
     source.backdrop = choose_backdrop(image)
     for channel in range(source.channels):
-        source.border[plane_of(image.format, channel)] = background_of(image, source.backdrop, channel)
+        source.background[plane_of(image.format, channel)] = background_of(image, source.backdrop, channel)
 
     source.count = 0
     while True:
@@ -93,9 +93,9 @@ cdef bint build_octaves(Octaves* source, const Image* image, int threads) noexce
         octave = &source.octaves[index]
         for channel in range(source.channels):
             octave.planes[channel] = free_space + octave.stride + 1
-            memset(free_space, source.border[channel], octave.stride)
+            memset(free_space, source.background[channel], octave.stride)
             free_space += octave.stride * (octave.height + 2)
-            memset(free_space - octave.stride, source.border[channel], octave.stride)
+            memset(free_space - octave.stride, source.background[channel], octave.stride)
         if source.channels == 1:
             octave.planes[1] = octave.planes[2] = octave.planes[0]
 

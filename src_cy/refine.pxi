@@ -4,8 +4,6 @@
 cdef enum:
     # A column's answers: whether each of its cells is text, as logits, then the line's top and bottom.
     CELLS = 4
-    TOP_ANSWER = CELLS
-    BOTTOM_ANSWER = CELLS + 1
     CELL_WIDTH = COLUMN_WIDTH / CELLS
     EDGE_UNIT = 4  # pixels of the strip per unit of a top or bottom answer
     CONTEXT_COLUMNS = 5  # how far the refiner sees: pieces of a long strip overlap by this much

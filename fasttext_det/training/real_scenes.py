@@ -13,12 +13,11 @@ from fasttext_det.pixels import ImageError
 from fasttext_det.training.scenes import Scene
 from fasttext_det.training.scenes.camera import Camera, photograph
 from fasttext_det.training.scenes.dice import Dice
-from fasttext_det.training.scenes.labels import line_heights, readable_part
+from fasttext_det.training.scenes.labels import MAX_TILT_DEGREES, MIN_HEIGHT, line_heights, readable_part
 
 SCENE_WIDTH, SCENE_HEIGHT = 448, 336
 CACHED_SIDE = 1024  # a larger image is shrunk towards this, as far as its smallest line allows
-STEEPEST_SLOPE = math.tan(math.radians(17))
-SMALLEST_LINE = 5.5
+STEEPEST_SLOPE = math.tan(math.radians(MAX_TILT_DEGREES))
 UNLABELLED_BELOW = 14  # labellers pass over text that is lower than this many pixels
 CAMERA = Camera(light=0.3, blur=0.25, noise=0.25, jpeg=0.2, strength=0.6)
 
@@ -111,7 +110,7 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
 
     in_view = (lines.max(1) > 0).all(1) & (lines.min(1) < size).all(1)
     lines, kept, lost = lines[in_view], [], list(ignored)
-    sound = (line_heights(lines) >= SMALLEST_LINE) & (abs(_slopes(lines)) <= STEEPEST_SLOPE)
+    sound = (line_heights(lines) >= MIN_HEIGHT) & (abs(_slopes(lines)) <= STEEPEST_SLOPE)
     for quad, is_sound, inside in zip(
         lines, sound, ((lines >= 0) & (lines <= size)).all((1, 2)), strict=True
     ):

@@ -9,8 +9,8 @@ from . import colours
 from .camera import MAX_BLUR_PER_HEIGHT
 from .canvas import Box, Canvas, mean_and_variation, window
 
-_MIN_HEIGHT = 5.5
-_MAX_TILT_DEGREES = 17
+MIN_HEIGHT = 5.5
+MAX_TILT_DEGREES = 17
 # A line that the image's edge leaves with less of its height than this cannot be read.
 _MIN_VISIBLE_HEIGHT = 0.75
 # In grey levels, between the letters and the pixels right beside them. Small lines need more.
@@ -80,8 +80,8 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
     """Sort the canvas's lines into readable and ignored, as they look in the damaged `image`."""
     quads = np.array(canvas.lines, np.float32).reshape(-1, 4, 2)
     heights, direction = line_heights(quads), quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]
-    sound = (heights >= max(_MIN_HEIGHT, blur / MAX_BLUR_PER_HEIGHT)) & ~_crowded(quads, heights)
-    sound &= np.degrees(abs(np.arctan2(direction[:, 1], direction[:, 0]))) <= _MAX_TILT_DEGREES
+    sound = (heights >= max(MIN_HEIGHT, blur / MAX_BLUR_PER_HEIGHT)) & ~_crowded(quads, heights)
+    sound &= np.degrees(abs(np.arctan2(direction[:, 1], direction[:, 0]))) <= MAX_TILT_DEGREES
     inside = np.asarray(((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2)))
     lines, ignored = list[np.ndarray](), list[np.ndarray]()
     for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
