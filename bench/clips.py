@@ -87,8 +87,9 @@ def write_clip(
         rate = Fraction(TICKS_PER_SECOND, ticks[1] - ticks[0])
         stream = container.add_stream(codec, rate, options or {"preset": "veryfast", "crf": "23"})
         assert isinstance(stream, av.VideoStream)
-        stream.codec_context.time_base = time_base = Fraction(1, TICKS_PER_SECOND)
-        stream.pix_fmt, stream.thread_count = "yuv420p", 1
+        encoder = stream.codec_context
+        encoder.time_base = time_base = Fraction(1, TICKS_PER_SECOND)
+        encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -97,7 +98,7 @@ def write_clip(
 
         for tick, image in zip(ticks, frames, strict=False):
             if tick == ticks[0]:
-                stream.width, stream.height = image.size
+                encoder.width, encoder.height = image.size
                 if prepare:
                     prepare(stream)
             frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")

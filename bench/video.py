@@ -108,7 +108,7 @@ def check_cues(studio: Studio, model: str, region: str | None, first_seed: int) 
 
 def decode_alone(path: Path) -> int:
     with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         return sum(1 for _ in container.decode(video=0))
 
 

@@ -142,10 +142,12 @@ def test_a_fading_cue_is_one_appearance(tmp_path):
     assert np.percentile(found.crop, 97) > 230
 
 
-def test_text_in_slowly_moving_scenery_is_not_burned_in(tmp_path):
+@pytest.mark.parametrize("speed", [0.15, 0.25, 0.5])
+def test_text_in_slowly_moving_scenery_is_not_burned_in(tmp_path, speed):
     (sign,) = burn_in([Image.new("RGB", SIZE, "grey")], [Cue(0, 1, FIRST, FONT)])
     frames = [
-        sign.rotate(0, Image.Resampling.BILINEAR, translate=(n / 4, 0), fillcolor="grey") for n in range(40)
+        sign.rotate(0, Image.Resampling.BILINEAR, translate=(n * speed, 0), fillcolor="grey")
+        for n in range(40)
     ]
     check(tmp_path, [], frames)
     assert summarise_clip(tmp_path / "clip.mp4", frames=2).frames_with_text == 2
@@ -179,8 +181,23 @@ def test_rotation_and_region(tmp_path, degrees):
 @pytest.mark.parametrize("pixel_format", ["yuv420p10le", "yuv444p", "gray"])
 def test_other_pixel_formats(tmp_path, pixel_format):
     cues = [Cue(2, 11, FIRST, FONT)]
-    frames, prepare = burn_in(shots(13), cues), lambda stream: setattr(stream, "pix_fmt", pixel_format)
+    frames, prepare = (
+        burn_in(shots(13), cues),
+        lambda stream: setattr(stream.codec_context, "pix_fmt", pixel_format),
+    )
     assert_exact(write_clip(tmp_path / "a.mkv", frames, steady(13), prepare=prepare), cues, steady(13))
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    cues = [Cue(2, 11, FIRST, FONT)]
+    frames, prepare = (
+        burn_in(shots(13), cues),
+        lambda stream: stream.metadata.update(handler_name="Cafe noir"),
+    )
+    path = write_clip(tmp_path / "a.mp4", frames, steady(13), prepare=prepare)
+    assert b"Cafe noir" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Cafe noir", "Café noir".encode("latin-1")))
+    assert_exact(path, cues, steady(13))
 
 
 def test_detection_runs_on_few_frames_and_memory_stays_flat(tmp_path, monkeypatch):

@@ -43,7 +43,8 @@ class Clip:
         except VideoError:
             self.close()
             raise
-        self._stream.thread_type, self._stream.thread_count = "AUTO", threads
+        self._decoder = self._stream.codec_context
+        self._decoder.thread_type, self._decoder.thread_count = "AUTO", threads
         self._origin = max(self._container.start_time or 0, 0) / av.time_base
         self._period = float(1 / (self._stream.guessed_rate or self._stream.average_rate or _FALLBACK_RATE))
         self._damage: str | None = None
@@ -114,7 +115,7 @@ class Clip:
 
     def _decode(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
         try:
-            frames = self._stream.codec_context.decode(packet)
+            frames = self._decoder.decode(packet)
         except av.FFmpegError as error:
             self._note(str(error.strerror))
             return
@@ -147,7 +148,7 @@ class Clip:
         decodable = [each for each in moving if each.codec_context is not None]
         if not decodable:
             raise VideoError("there is no decoder for its video stream")
-        return max(decodable, key=lambda each: each.width * each.height)
+        return max(decodable, key=lambda each: each.codec_context.width * each.codec_context.height)
 
     def _stream_end(self) -> float | None:
         """When the file says that the video ends. Its sound may go on for longer."""
@@ -166,7 +167,7 @@ def _open(path: Path) -> av.container.InputContainer:
             raise VideoError("the file is empty")
         # A name is only ever a local file, whatever it looks like and whatever the file refers to.
         options = {"protocol_whitelist": "file"}
-        return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        return av.open(f"file:{path}", container_options=options)
     except OSError as error:
         raise VideoError(describe_error(error)) from error
     except av.FFmpegError as error:

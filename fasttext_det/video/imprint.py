@@ -20,11 +20,17 @@ _FAINT_CONTRAST = 40  # below this, the line may stand out by colour instead
 _CELL_PER_HEIGHT = 0.3
 _PROBES_PER_CELL = 40
 _LEAST_PROBES = 12
+_MOST_READS = 500_000  # of probes, over all the shifts of one search
 _INK_TOLERANCE = 0.45  # the share of its contrast that ink may lose to compression
 _CHANGED_LETTER = 0.35  # the share of a window's ink whose loss means another letter
 _INTACT_LETTER = 0.8
 _LEAST_VISIBLE = 0.3
 _SAME_EDGES = 0.85
+_FOUND_AGAIN = 0.6  # the share of their contrast that strokes keep in a new place
+
+# In pixels.
+_JITTER = 2
+_FURTHEST_TRAVEL = 24
 
 
 class _Probes(NamedTuple):
@@ -80,10 +86,26 @@ class Imprint:
 
     def has_moved_in(self, picture: Picture) -> bool:
         """Whether the strokes fit better a pixel or two from where they were."""
-        plane, steps = picture.planes[self._plane_index], np.arange(-2, 3)
-        shifts = np.add.outer(steps * plane.shape[1], steps).reshape(-1, 1, 1)
-        ink, neighbours = plane.take(self._ink.places + shifts, mode="clip").mean(axis=2).T
-        return bool((self._ink.sign * (ink - neighbours)).argmax() != len(shifts) // 2)
+        contrasts = self._shifted_contrasts(picture, _JITTER)
+        return bool(contrasts.argmax() != contrasts.size // 2)
+
+    def has_travelled_in(self, picture: Picture, sharpness: float) -> bool:
+        """Whether strokes of this `sharpness` plainly stand elsewhere, further off than film jitters."""
+        least = _FOUND_AGAIN * sharpness
+        if self.sharpness_in(picture) >= least:
+            return False
+        contrasts = self._shifted_contrasts(picture, _FURTHEST_TRAVEL)
+        shift = np.subtract(np.unravel_index(contrasts.argmax(), contrasts.shape), _FURTHEST_TRAVEL)
+        return bool(contrasts.max() >= least and abs(shift).max() > _JITTER)
+
+    def _shifted_contrasts(self, picture: Picture, reach: int) -> np.ndarray:
+        """The mean contrast at each shift, down and across, of up to `reach` pixels either way."""
+        plane, steps = picture.planes[self._plane_index], np.arange(-reach, reach + 1)
+        shifts = np.add.outer(steps * plane.shape[1], steps)[..., None, None]
+        places = self._ink.places[:, _thinned(np.arange(len(self._ink.cells)), _MOST_READS // shifts.size)]
+        shades = plane.take(places + shifts, mode="clip").mean(axis=3)
+        contrasts: np.ndarray = self._ink.sign * (shades[..., 0] - shades[..., 1])
+        return contrasts
 
     def sharpness_in(self, picture: Picture) -> float:
         return float(self._ink.read(picture.planes[self._plane_index])[1].mean())

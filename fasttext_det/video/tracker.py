@@ -15,7 +15,7 @@ _HISTORY_SECONDS = 2.0
 _HISTORY_BYTES = 96 << 20
 # What holds still for less than this is moving scenery, unless the caller looks more often.
 _SHORTEST_SECONDS = 0.2
-# Scenery in a slow pan can seem to hold still for up to this long.
+# A line that lasts less than this is scenery in a slow pan if it moves at all.
 _DRIFTING_SECONDS = 1.0
 # The share of looks that must find a line, if only one does.
 _LEAST_SIGHTINGS = 1 / 3
@@ -101,4 +101,4 @@ class Tracker:
         seconds = track.end - track.start
         if not seen_enough or seconds < max(self._shortest, _ROUNDING):
             return False
-        return seconds >= _DRIFTING_SECONDS or not track.drifts()
+        return not track.travels() and (seconds >= _DRIFTING_SECONDS or not track.drifts())

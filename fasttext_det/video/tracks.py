@@ -81,6 +81,8 @@ class Track:
         self.may_be_older = all(each.time >= earliest and backwards.step(each) for each in reversed(earlier))
         self.start = backwards.picture.time
         self._moved_before = imprint.has_moved_in(backwards.picture)
+        self._first_sharpness = imprint.sharpness_in(picture)
+        self._travelled_before = imprint.has_travelled_in(backwards.picture, self._first_sharpness)
         self.first_seen = self.sharpest = picture
         self.looks = self.sightings = 0
         self._boxes: deque[Box] = deque(maxlen=_REMEMBERED_BOXES)
@@ -100,6 +102,10 @@ class Track:
 
     def drifts(self) -> bool:
         return self._moved_before or self._follower.first_imprint.has_moved_in(self.latest)
+
+    def travels(self) -> bool:
+        imprint = self._follower.first_imprint
+        return self._travelled_before or imprint.has_travelled_in(self.latest, self._first_sharpness)
 
     def continues_in(self, picture: Picture) -> bool:
         return self._follower.step(picture)
