@@ -27,12 +27,21 @@ else:
     OPTIMISATION = ["-O1", "-g1", "-fno-wrapv", *SANITIZERS] if CHECKED else ["-O3", "-g0"]
     COMMON_FLAGS = [*OPTIMISATION, "-ffp-contract=off", "-fno-math-errno"]
 
+X86_FLAGS = {
+    "baseline": ["-msse4.2"],
+    "avx2": ["-mavx2"],
+    "avx512": ["-mavx512bw", "-mavx512vl", "-mavx512vbmi"],
+}
 VARIANT_FLAGS = {"baseline": []}
-if IS_X86_64:
-    VARIANT_FLAGS["baseline"] = [] if IS_WINDOWS else ["-msse4.2"]
-    VARIANT_FLAGS["avx2"] = ["/arch:AVX2"] if IS_WINDOWS else ["-mavx2"]
+if IS_X86_64 and IS_WINDOWS:
+    VARIANT_FLAGS |= {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
+elif IS_X86_64:
+    VARIANT_FLAGS = X86_FLAGS
 elif PLATFORM.endswith("universal2"):  # macOS builds both architectures into each module
-    VARIANT_FLAGS = {"baseline": ["-Xarch_x86_64", "-msse4.2"], "avx2": ["-Xarch_x86_64", "-mavx2"]}
+    VARIANT_FLAGS = {
+        variant: [word for flag in flags for word in ("-Xarch_x86_64", flag)]
+        for variant, flags in X86_FLAGS.items()
+    }
 
 
 def extension(name: str, flags: list[str]) -> Extension:

@@ -27,7 +27,8 @@ class Model(NamedTuple):
     level_stride: int  # 1 scans every level of the 1.2 pyramid, 3 every third one
     least_response: float  # windows that respond less, from -1 to 1, join no candidate
     least_support: float  # a candidate needs this many windows' worth of response
-    short_penalty: float  # specks mimic letters: a short line loses up to this much of its mean logit
+    least_logit: float  # a line runs on through the refiner's cells that answer more than this
+    short_penalty: float  # specks mimic letters: a line loses this over (1 + its length in heights)
     size_bonus: float  # an image has few places for a large false alarm: a large line gains up to this much
     side_padding: float  # added to each side of a box, in line heights
     top_padding: float  # the same above and below
@@ -42,6 +43,7 @@ SETTING_RANGES = {
     "level_stride": (1, 3),
     "least_response": (-1, 1),
     "least_support": (0, 100),
+    "least_logit": (-10, 10),
     "short_penalty": (0, 100),
     "size_bonus": (0, 100),
     "side_padding": (0, 2),

@@ -16,9 +16,13 @@ STRIP_HEIGHT, STRIP_INK, COLUMN_WIDTH = 32, 16, 8
 CELLS = 4
 EDGE_UNIT = 4  # pixels per unit of a top or bottom answer, which count from where a fitting line has them
 
-# Bits of fraction in the engine's integers.
-STRIP_BITS, MAP_BITS, WEIGHT_BITS = 5, 8, 12
-LARGEST_WEIGHT = 32767 / 2**WEIGHT_BITS
+# Bits of fraction in the engine's integers. The strip and the maps are bytes from 0 to MAP_TOP.
+MAP_BITS, WEIGHT_BITS, ANSWER_BITS = 4, 14, 8
+MAP_TOP, STRIP_ZERO = 127, 64
+# A tap is four neighbouring inputs. Longer blocks would round more coarsely, and shorter ones run slower.
+BLOCK_TAPS = 18
+_BLOCK_BUDGET = 32767 // MAP_TOP  # for the weights of one sign in a 16-bit sum
+_LARGEST_TOTAL = 250  # of a channel's weights and bias, which keeps the gains and the 32-bit sum in range
 
 
 class Convolution(NamedTuple):
@@ -36,10 +40,10 @@ class Convolution(NamedTuple):
 LAYERS = (
     Convolution(4, 4, 16, stride=2, left_padding=1),  # 15 rows
     Convolution(3, 3, 32, stride=2, left_padding=1),  # 7 rows
-    Convolution(3, 3, 48, stride=2),  # 3 rows, one position per column
-    Convolution(3, 3, 64, left_padding=1),  # 1 row
-    Convolution(1, 3, 64, left_padding=1),
-    Convolution(1, 3, 64, left_padding=2, dilation=2),
+    Convolution(3, 3, 64, stride=2),  # 3 rows, one position per column
+    Convolution(3, 3, 96, left_padding=1),  # 1 row
+    Convolution(1, 3, 96, left_padding=1),
+    Convolution(1, 3, 96, left_padding=2, dilation=2),
     Convolution(1, 1, 16, rectified=False),  # six answers, padded to a vector
 )
 
@@ -59,23 +63,56 @@ WEIGHT_COUNT = sum(math.prod(shape) for shape in SHAPES.values())
 
 
 class IntegerLayer(NamedTuple):
-    """Computes `(biases + masks * inputs) >> shift`, saturated to 16 bits."""
+    """Computes `(biases + gains * masks * inputs) >> shift`, clipped to a map's range if it is rectified.
+
+    Each half of a block's taps is summed in 16 bits, and has a gain of its own to make full use of them.
+    """
 
     shape: Convolution
-    masks: np.ndarray
+    inputs: np.ndarray  # (3, blocks, taps, 2 halves, 2): the y, x and channel that each weight reads
+    masks: np.ndarray  # int8 (blocks, taps, 2 halves, 2, channels)
+    gains: np.ndarray  # int16 (blocks, 1, 2 halves, 1, channels)
     biases: np.ndarray
     shift: int
 
 
 def to_integers(weights: np.ndarray) -> list[IntegerLayer]:
-    if np.abs(weights).max() > LARGEST_WEIGHT:
-        raise ValueError("the refiner's weights are too large to run on integers")
     parts = named_views(weights.astype(np.float32, copy=False), SHAPES)
-    layers = []
-    for n, shape in enumerate(LAYERS):
-        sum_bits = WEIGHT_BITS + (MAP_BITS if n else STRIP_BITS)
-        shift = sum_bits - MAP_BITS
-        masks = np.rint(parts[f"masks{n}"] * 2**WEIGHT_BITS).astype(np.int16)
-        biases = np.rint(parts[f"biases{n}"] * 2**sum_bits).astype(np.int32) + 2 ** (shift - 1)
-        layers.append(IntegerLayer(shape, masks, biases, shift))
-    return layers
+    return [
+        _round_layer(shape, parts[f"masks{n}"], parts[f"biases{n}"], reads_strip=n == 0)
+        for n, shape in enumerate(LAYERS)
+    ]
+
+
+def _round_layer(
+    shape: Convolution, masks: np.ndarray, biases: np.ndarray, reads_strip: bool
+) -> IntegerLayer:
+    if (np.abs(masks).sum((0, 1, 2)) + np.abs(biases)).max() > _LARGEST_TOTAL:
+        raise ValueError("the refiner's weights are too large to run on integers")
+    inputs = np.indices(masks.shape[:3])
+    if reads_strip:  # its neighbours lie along x, and a map's along the channels
+        inputs = inputs.transpose(0, 3, 1, 2)
+    taps = inputs[0].size // 4
+    block_taps = max(count for count in range(1, BLOCK_TAPS + 1) if taps % count == 0)
+    inputs = inputs.reshape(3, -1, block_taps, 2, 2)
+    whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
+
+    shift = WEIGHT_BITS if shape.rectified else WEIGHT_BITS + MAP_BITS - ANSWER_BITS
+    starts = np.rint(biases * 2 ** (WEIGHT_BITS + MAP_BITS)).astype(np.int32) + 2 ** (shift - 1)
+    if reads_strip:
+        starts -= STRIP_ZERO * (whole.astype(np.int32) * gains).sum((0, 1, 2, 3), dtype=np.int32)
+    return IntegerLayer(shape, inputs, whole, gains, starts, shift)
+
+
+def _round_blocks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Round as finely as bytes allow, and so that no input can overflow a 16-bit sum."""
+
+    def heavier_sign(values: np.ndarray) -> np.ndarray:
+        return (np.abs(values).sum((1, 3), keepdims=True) + np.abs(values.sum((1, 3), keepdims=True))) / 2
+
+    finest = np.maximum(np.abs(masks).max((1, 3), keepdims=True) / 127, heavier_sign(masks) / _BLOCK_BUDGET)
+    gains = np.floor(finest) + 1
+    # Rounding up can overspend the budget, which a slightly coarser step makes good.
+    while (overspent := heavier_sign(whole := np.rint(masks / gains)) > _BLOCK_BUDGET).any():
+        gains += overspent * np.ceil(gains / 32)
+    return whole.astype(np.int8), gains.astype(np.int16)

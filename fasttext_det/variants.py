@@ -5,7 +5,7 @@ import importlib
 import os
 from types import ModuleType
 
-from fasttext_det._processor import has_avx2
+from fasttext_det._processor import has_avx2, has_avx512
 
 VARIANT_VARIABLE = "FASTTEXT_DET_VARIANT"
 
@@ -16,7 +16,8 @@ class VariantError(RuntimeError):
 
 def available_variants() -> list[str]:
     """The variants that this processor can run, fastest first."""
-    return ["avx2", "baseline"] if has_avx2() else ["baseline"]
+    runs = {"avx512": has_avx512(), "avx2": has_avx2(), "baseline": True}
+    return [name for name in runs if runs[name]]
 
 
 def active_variant() -> str:

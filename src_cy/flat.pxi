@@ -14,10 +14,12 @@ cdef inline int source_pixel(int64_t start, int64_t step, int index, int size) n
     return max(0, min((start + index * step) >> POINT_BITS, size - 1))
 
 
-cdef inline vec steepest(vec so_far, const uint8_t* pixels, Py_ssize_t length) noexcept nogil:
+cdef inline vec steepest(vec so_far, const uint8_t* pixels, Py_ssize_t length,
+                         ptrdiff_t ahead) noexcept nogil:
     cdef vec ones = v_splat16(0x0101), left, right
     cdef Py_ssize_t x = 0
     while x < length:
+        prefetch(pixels + x, ahead)
         left, right = v_dot_bytes(v_load(pixels + x), ones), v_dot_bytes(v_load(pixels + x + 2), ones)
         so_far = v_max16(so_far, v_max16(v_sub16(left, right), v_sub16(right, left)))
         x += VECTOR_BYTES
@@ -33,6 +35,7 @@ cdef uint32_t flat_spans(const Resampler* resampler, int left, int top, int part
     cdef vec[MAX_PARTS] steps
     cdef int16_t[VECTOR_WORDS] lanes
     cdef const uint8_t* row
+    cdef ptrdiff_t ahead = 2 * FLAT_ROW_STEP * octave.stride
     cdef int part, channel, lane, stop
     cdef int16_t largest
     cdef uint32_t spans = 0
@@ -43,11 +46,11 @@ cdef uint32_t flat_spans(const Resampler* resampler, int left, int top, int part
         left += PART_WIDTH
         stop = source_pixel(resampler.left, resampler.step, left + FLAT_MARGIN, octave.width)
         lengths[part], steps[part] = round_up(stop - starts[part], WIDEST_VECTOR), v_splat16(0)
-    while y <= last_y:  # along whole rows, which the processor can prefetch
+    while y <= last_y:
         for channel in range(resampler.channels):
             row = octave.planes[channel] + y * octave.stride
             for part in range(parts):
-                steps[part] = steepest(steps[part], row + starts[part], lengths[part])
+                steps[part] = steepest(steps[part], row + starts[part], lengths[part], ahead)
         y += FLAT_ROW_STEP
     for part in range(parts):
         v_store(lanes, steps[part])

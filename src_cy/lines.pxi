@@ -11,6 +11,7 @@ cdef struct Line:
     double support  # how much evidence lies behind it: its weight when lines are joined
     int passes  # how often the refiner has looked at it
     int inner_lines  # solid lines that lie in it
+    bint lifted  # it passed only by the bonus for its size
     bint beaten
     bint dropped
 
@@ -84,7 +85,7 @@ cdef Line fitted_line(const Fit* fit, double left, double right, double height) 
     cdef double slope = (fit.xy / fit.weight - x * y) / (fit.xx / fit.weight - x * x + 0.15 * height * height)
     slope = max(-STEEPEST_SLOPE, min(slope, STEEPEST_SLOPE))
     y += slope * ((left + right) / 2 - x)
-    return Line(left, right, y, slope, height, 0, fit.weight, 0, 0, False, False)
+    return Line(left, right, y, slope, height, 0, fit.weight, 0, 0, False, False, False)
 
 
 # Overlaps.
@@ -159,7 +160,7 @@ cdef void join_if_same_line(Line* a, Line* b) noexcept nogil:
         x = (part.left + part.right) / 2 + (0.29 if n % 2 else -0.29) * length_of(part)
         add_point(&fit, x, centre_at(part, x), part.support / 2)
     joined = fitted_line(&fit, left, right, a.height + share * (b.height - a.height))
-    joined.score = max(a.score, b.score)
+    joined.score, joined.lifted = max(a.score, b.score), a.lifted and b.lifted
     a[0] = joined
     b.dropped = True
 
@@ -205,6 +206,8 @@ cdef Line* loser_of(Line* a, Line* b) noexcept nogil:
     cdef double shared = shared_area(a, b)
     if shared < CLASH_SHARE * area_of(smaller):
         return NULL
+    if larger.lifted and is_solid(smaller):
+        return larger
     if shared < SPECK_SHARE * area_of(larger):
         return NULL if is_solid(smaller) else smaller
     return b if strength(a) >= strength(b) else a

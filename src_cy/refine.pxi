@@ -16,9 +16,10 @@ cdef enum:
     RIM_CELLS = 2  # at each end of a run: text fades out there, so its score leaves them out
     OPEN_END = 2  # a run that stops fewer cells than this from the strip's end may go on beyond it
 
-cdef double TEXT_LOGIT = -0.5  # cells above this form runs
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
+# A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
+cdef double TALLEST_SPECK = 20, TALL_PENALTY = 1.2
 cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
 cdef double LARGEST_CROP = 96  # pixels: an image up to this high may well be a crop of one character
 # In line heights:
@@ -35,7 +36,8 @@ cdef struct Column:
 
 cdef struct Scoring:
     double threshold
-    double short_penalty  # fasttext_det/model.py explains these two
+    double least_logit  # fasttext_det/model.py explains these three
+    double short_penalty
     double size_bonus
 
 cdef struct RefinerMemory:
@@ -50,7 +52,7 @@ cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* r
     """Put the refiner's answers for `count` columns in `memory.columns`. Returns false if memory ran out."""
     cdef const int16_t* answers
     cdef int done = 0, first, stop, width, n
-    if not (reserve(&memory.maps, refiner.memory_words * sizeof(int16_t))
+    if not (reserve(&memory.maps, refiner.memory_bytes)
             and reserve(&memory.columns, round_up(count, 256) * sizeof(Column))):
         return False
     while done < count:
@@ -58,8 +60,8 @@ cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* r
         stop = min(count, first + MAX_COLUMNS)
         width = (stop - first) * COLUMN_WIDTH
         cut_strip(&memory.pixels, resampler, source, strip, first * COLUMN_WIDTH, width)
-        even_contrast(&memory.pixels, width, <int16_t*>memory.maps.data + MAP_MARGIN)
-        answers = run_refiner(refiner, <int16_t*>memory.maps.data, stop - first)
+        even_contrast(&memory.pixels, width, memory.maps.data + MAP_MARGIN)
+        answers = run_refiner(refiner, memory.maps.data, stop - first)
         if stop < count:
             stop -= CONTEXT_COLUMNS
         for n in range(done, stop):
@@ -91,13 +93,13 @@ cdef inline double edge_at(int16_t answer, int side) noexcept nogil:
     return side * (STRIP_INK // 2) + <double>(answer * EDGE_UNIT) / ANSWER_ONE
 
 
-cdef int end_of_run(const Column* columns, int cells, int first) noexcept nogil:
+cdef int end_of_run(const Column* columns, int cells, int first, double least_logit) noexcept nogil:
     """The cell after a run's last. A run crosses short gaps, but not a jump to another line."""
     cdef const Column* last
     cdef const Column* here
     cdef int stop = first + 1, cell = stop, jump
     while cell < cells and cell - stop <= WIDEST_RUN_GAP:
-        if logit_at(columns, cell) > TEXT_LOGIT:
+        if logit_at(columns, cell) > least_logit:
             last, here = &columns[(stop - 1) // CELLS], &columns[cell // CELLS]
             jump = abs(here.top + here.bottom - last.top - last.bottom)
             if jump * EDGE_UNIT > 2 * LARGEST_JUMP * ANSWER_ONE:
@@ -117,7 +119,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
         logit = min(logit_at(columns, cell), SURE_LOGIT)
         if first + rim <= cell < stop - rim:
             logits += logit
-        weight = max(logit - TEXT_LOGIT, 0) + 0.1
+        weight = max(logit + 0.5, 0) + 0.1
         top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
         x = (cell + 0.5) * CELL_WIDTH
         add_point(&fit, x, (top + bottom) / 2, weight)
@@ -137,7 +139,10 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
 
 cdef double score_of(const Line* line, const Image* image, Scoring scoring) noexcept nogil:
     """From a line's mean logit to a score from 0 to 1, allowing for how often its shape is a false alarm."""
-    cdef double evidence = line.score - scoring.short_penalty * line.height / (length_of(line) + line.height)
+    cdef double penalty = scoring.short_penalty * line.height / (length_of(line) + line.height)
+    if line.height >= TALLEST_SPECK:
+        penalty = min(penalty, TALL_PENALTY)
+    cdef double evidence = line.score - penalty
     cdef double size = line.height / sqrt(<double>image.width * image.height)
     if line.height < 0.75 * image.height or length_of(line) > 1.7 * line.height:
         evidence += scoring.size_bonus * min(size / LARGE_LINE, 1.0)
@@ -163,6 +168,8 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
     cdef int cells, first, stop, width = source.image.width
     cdef double growth, threshold = scoring.threshold
     cdef bint open_left, open_right, unsure
+    cdef Scoring without_bonus = scoring
+    without_bonus.size_bonus = 0
     clear(&memory.pending)
     append(&memory.pending, candidate)
     while memory.pending.count > 0:
@@ -176,11 +183,12 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
         stop = 0
         while stop < cells:
             first = stop
-            if logit_at(columns, first) <= TEXT_LOGIT:
+            if logit_at(columns, first) <= scoring.least_logit:
                 stop += 1
                 continue
-            stop = end_of_run(columns, cells, first)
+            stop = end_of_run(columns, cells, first, scoring.least_logit)
             line = line_of_run(columns, &strip, first, stop)
+            line.lifted = score_of(&line, &source.image, without_bonus) < threshold
             line.score = score_of(&line, &source.image, scoring)
             line.passes = candidate.passes + 1
             if shared_length(&line, &candidate) <= 0 or line.score < threshold - SECOND_CHANCE:

@@ -1,21 +1,23 @@
-# The refiner's forward pass: a chain of convolutions on 16-bit words, summed in 32 bits.
-# fasttext_det/refiner.py sets the layers' shapes. Maps are [row][x][channel], with zeros at each end.
+# The refiner's forward pass: a chain of convolutions on bytes. Blocks of taps are summed in 16 bits, and the
+# blocks in 32. fasttext_det/refiner.py sets the layers' shapes, and rounds the weights so that no sum
+# overflows. Maps are [row][x][channel], with zeros at each end.
 
 cdef enum:
     MAX_LAYERS = 10
     MAP_MARGIN = 4  # positions of zero padding at each end of a row
-    TILE_POSITIONS = 6  # with two vectors of channels each: twelve sums, which fill the registers
-    TILE_CHANNELS = 2 * VECTOR_INTS
+    TILE_POSITIONS = 6  # with two vectors of channels each: twelve sums, which fill AVX2's registers
     ANSWER_CHANNELS = 16
-    ANSWER_ONE = 256  # answers have 8 bits of fraction
+    ANSWER_ONE = 256  # answers are words, with 8 bits of fraction
 
 cdef struct Layer:
-    const int16_t* weights  # [tile of channels][tap][channel][the tap's two inputs]
+    const int8_t* weights  # [tile of channels][tap][channel][the tap's four inputs]
+    const int16_t* gains  # [tile of channels][block][channel][the tap's two halves]
     const int32_t* biases
-    const int32_t* taps  # where each pair of inputs lies, from the position's first
-    int tap_count
+    const int32_t* taps  # where each tap's inputs lie, from the position's first
+    int blocks
+    int block_taps
     int shift
-    int lowest  # 0 makes it a rectifier
+    bint rectified  # then it writes bytes, and otherwise words
     # Distances in the input from one output row to the next, and from one output position to the next.
     int row_step
     int position_step
@@ -23,60 +25,90 @@ cdef struct Layer:
     int rows
     int positions_per_column
     int channels
+    int position_stride
     int row_stride
     int start
 
 cdef struct Refiner:
     Layer[MAX_LAYERS] layers
     int layer_count  # 0 in a model without a refiner
-    int memory_words  # the strip, from MAP_MARGIN on, and then each layer's output
+    int memory_bytes  # the strip, from MAP_MARGIN on, and then each layer's output
 
 
-cdef inline void convolve_tile(const Layer* layer, const int16_t** inputs, int16_t** outputs,
-                               int channel) noexcept nogil:
-    cdef const int16_t* weights = layer.weights + 2 * channel * layer.tap_count
-    cdef vec[TILE_POSITIONS] low, high
-    cdef vec pair, low_weights, high_weights, packed
-    cdef Py_ssize_t n, tap, offset
+cdef inline int tile_vectors(int channels) noexcept nogil:
+    return 1 if channels % (2 * VECTOR_INTS) else 2
+
+
+cdef inline void convolve_tile(const Layer* layer, const uint8_t** inputs, uint8_t** outputs, int channel,
+                               int vectors) noexcept nogil:
+    """`vectors` of channels must be a constant, so that the loops unroll."""
+    cdef const int8_t* weights = layer.weights + 4 * channel * layer.blocks * layer.block_taps
+    cdef const int16_t* gains = layer.gains + 2 * channel * layer.blocks
+    cdef const int32_t* tap = layer.taps
+    cdef const int32_t* last_tap
+    cdef vec[TILE_POSITIONS][2] sums, totals
+    cdef vec[2] masks
+    cdef vec four, packed
+    cdef Py_ssize_t n, v, _block
     for n in range(TILE_POSITIONS):
-        low[n], high[n] = v_load(layer.biases + channel), v_load(layer.biases + channel + VECTOR_INTS)
-    for tap in range(layer.tap_count):
-        offset = layer.taps[tap]
-        low_weights, high_weights = v_load(weights), v_load(weights + VECTOR_WORDS)
-        weights += 2 * VECTOR_WORDS
+        for v in range(vectors):
+            totals[n][v] = v_load(layer.biases + channel + v * VECTOR_INTS)
+    for _block in range(layer.blocks):
         for n in range(TILE_POSITIONS):
-            pair = v_splat32(read32(inputs[n] + offset))
-            low[n] = v_settled(v_add32(low[n], v_dot_words(pair, low_weights)))
-            high[n] = v_settled(v_add32(high[n], v_dot_words(pair, high_weights)))
+            for v in range(vectors):
+                sums[n][v] = v_splat16(0)
+        last_tap = tap + layer.block_taps
+        while tap < last_tap:
+            for v in range(vectors):
+                masks[v] = v_load(weights + v * VECTOR_BYTES)
+            for n in range(TILE_POSITIONS):
+                four = v_splat32(read32(inputs[n] + tap[0]))
+                for v in range(vectors):
+                    sums[n][v] = add_products(sums[n][v], four, masks[v])
+            weights += vectors * VECTOR_BYTES
+            tap += 1
+        for n in range(TILE_POSITIONS):
+            for v in range(vectors):
+                totals[n][v] = v_add32(totals[n][v],
+                                       v_dot_words(sums[n][v], v_load(gains + v * VECTOR_WORDS)))
+        gains += vectors * VECTOR_WORDS
     for n in range(TILE_POSITIONS):
-        packed = v_pack_words(v_shift_right32(low[n], layer.shift), v_shift_right32(high[n], layer.shift))
-        v_store(outputs[n] + channel, v_max16(packed, v_splat16(layer.lowest)))
+        packed = v_pack_words(v_shift_right32(totals[n][0], layer.shift),
+                              v_shift_right32(totals[n][vectors - 1], layer.shift))
+        if layer.rectified:
+            store_map_bytes(outputs[n] + channel, packed, vectors * VECTOR_INTS)
+        else:
+            memcpy(outputs[n] + 2 * channel, &packed, 2 * vectors * VECTOR_INTS)
 
 
-cdef void convolve(const Layer* layer, const int16_t* source, int16_t* out, int columns) noexcept nogil:
-    cdef const int16_t* inputs[TILE_POSITIONS]
-    cdef int16_t* outputs[TILE_POSITIONS]
+cdef void convolve(const Layer* layer, const uint8_t* source, uint8_t* out, int columns) noexcept nogil:
+    cdef const uint8_t* inputs[TILE_POSITIONS]
+    cdef uint8_t* outputs[TILE_POSITIONS]
     cdef int width = columns * layer.positions_per_column, row = 0, x = 0, _tile, n, group
     for _tile in range(blocks_of(layer.rows * width, TILE_POSITIONS)):
         for n in range(TILE_POSITIONS):
             inputs[n] = source + row * layer.row_step + x * layer.position_step
-            outputs[n] = out + row * layer.row_stride + x * layer.channels
+            outputs[n] = out + row * layer.row_stride + x * layer.position_stride
             if x + 1 < width:
                 x += 1
             elif row + 1 < layer.rows:  # otherwise the last tile repeats the last position
                 row, x = row + 1, 0
-        for group in range(layer.channels // TILE_CHANNELS):
-            convolve_tile(layer, inputs, outputs, group * TILE_CHANNELS)
+        if tile_vectors(layer.channels) == 2:
+            for group in range(layer.channels // (2 * VECTOR_INTS)):
+                convolve_tile(layer, inputs, outputs, group * 2 * VECTOR_INTS, 2)
+        else:
+            for group in range(layer.channels // VECTOR_INTS):
+                convolve_tile(layer, inputs, outputs, group * VECTOR_INTS, 1)
     for row in range(layer.rows):
-        memset(out + row * layer.row_stride + width * layer.channels, 0,
-               MAP_MARGIN * layer.channels * sizeof(int16_t))
+        memset(out + row * layer.row_stride + width * layer.position_stride, 0,
+               MAP_MARGIN * layer.position_stride)
 
 
-cdef const int16_t* run_refiner(const Refiner* refiner, int16_t* memory, int columns) noexcept nogil:
+cdef const int16_t* run_refiner(const Refiner* refiner, uint8_t* memory, int columns) noexcept nogil:
     """Returns ANSWER_CHANNELS answers for each column of the strip in `memory`."""
-    cdef const int16_t* source = memory + MAP_MARGIN
+    cdef const uint8_t* source = memory + MAP_MARGIN
     cdef int n
     for n in range(refiner.layer_count):
         convolve(&refiner.layers[n], source, memory + refiner.layers[n].start, columns)
         source = memory + refiner.layers[n].start
-    return source
+    return <const int16_t*>source

@@ -2,7 +2,7 @@
 
 cdef enum:
     MAX_VIEW_WIDTH = 2048
-    BLOCK_PIXELS = 8  # outputs that are gathered from one block of 16 source bytes
+    BLOCK_PIXELS = GATHER_BYTES / 2  # outputs that are gathered from one block of source bytes
     MAX_BLOCKS = MAX_VIEW_WIDTH / BLOCK_PIXELS
     BLEND_BITS = 6
     POINT_BITS = 32  # positions are fixed-point, so a pixel does not depend on which tile it falls in
@@ -10,7 +10,7 @@ cdef enum:
     SPAN_BITS = 6  # a row is 32 spans of 64 pixels, which can be left out one by one
 
 cdef uint32_t ALL_SPANS = 0xFFFFFFFFU
-# Larger steps go to the next octave. Under 2, a block's sources fit in 16 bytes; 1.7 also limits aliasing.
+# Larger steps go to the next octave. Under 2, a block's sources fit in one gather; 1.7 also limits aliasing.
 cdef double LARGEST_STEP = 1.7
 
 cdef struct View:
@@ -42,8 +42,9 @@ cdef inline int64_t within_frame(int64_t position, int size) noexcept nogil:
     return max(-(<int64_t>1 << POINT_BITS), min(position, <int64_t>size << POINT_BITS))
 
 
-cdef inline bint is_wanted(uint32_t spans, Py_ssize_t pixel) noexcept nogil:
-    return (spans >> (pixel >> SPAN_BITS)) & 1
+cdef inline bint is_wanted(uint32_t spans, Py_ssize_t pixel, int count) noexcept nogil:
+    """Whether any is wanted of `count` pixels, which lie in one span or fill whole ones."""
+    return (spans >> (pixel >> SPAN_BITS)) & ((1 << blocks_of(count, 1 << SPAN_BITS)) - 1) != 0
 
 
 cdef inline void want_spans(Resampler* resampler, uint32_t spans) noexcept nogil:
@@ -85,6 +86,7 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
     cdef vec sources, blends
     cdef Py_ssize_t x = 0, width = resampler.width, channel, block, slot = y & 1
     cdef uint32_t spans = resampler.spans
+    cdef ptrdiff_t ahead = 2 * resampler.octave.stride  # rows are too short for the processor to see coming
     cdef bint colour = resampler.channels == 3
     if resampler.stretched_rows[slot] == y:
         return
@@ -92,7 +94,7 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
     for channel in range(3):
         rows[channel] = resampler.octave.planes[channel] + y * resampler.octave.stride
     while x < width:
-        if not is_wanted(spans, x):
+        if not is_wanted(spans, x, VECTOR_WORDS):
             x += 1 << SPAN_BITS
             continue
         sources, blends = v_load(&resampler.sources[2 * x]), v_load(&resampler.blends[2 * x])
@@ -100,6 +102,7 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
             starts[block] = resampler.block_starts[<size_t>x // BLOCK_PIXELS + block]
         for channel in range(3):
             if colour or channel == 0:
+                prefetch(rows[channel] + starts[0], ahead)
                 v_store(&resampler.stretched[slot][channel][x],
                         v_dot_bytes(v_gather(rows[channel], starts, sources), blends))
         x += VECTOR_WORDS
@@ -124,7 +127,7 @@ cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plan
         lower_row = resampler.stretched[lower & 1][channel]
         x = 0
         while x < width:
-            if not is_wanted(spans, x):
+            if not is_wanted(spans, x, VECTOR_BYTES):
                 x += 1 << SPAN_BITS
                 continue
             for half in range(2):

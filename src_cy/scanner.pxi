@@ -17,7 +17,8 @@ cdef enum:
     RESPONSE_TOP = 254
     RESPONSE_ZERO = RESPONSE_TOP / 2
 
-    TILE_COLUMNS = 480  # windows across: as many whole vectors as fit in MAX_VIEW_WIDTH
+    TILE_COLUMNS = 448  # windows across: as many whole vectors as fit in MAX_VIEW_WIDTH
+    PART_WINDOWS = PART_WIDTH / WINDOW_STEP
     N1_ROWS = 4  # rows of windows that share their loads
     # Each map's row is a little over a power of two long, so that rows do not collide in the cache.
     PIXEL_ROW = MAX_VIEW_WIDTH + CACHE_LINE
@@ -81,7 +82,7 @@ cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y
             inputs[row] = rows.pixels[(2 * y + row) % 6][channel]
         x = 0
         while x < width:
-            if not is_wanted(spans, 2 * x):
+            if not is_wanted(spans, 2 * x, 2 * VECTOR_BYTES):
                 x += VECTOR_BYTES
                 continue
             for m in range(4):
@@ -108,7 +109,7 @@ cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y
     cdef vec left_inputs, right_inputs, pair
     cdef Py_ssize_t x = 0, triplet, channel, row, column, m
     while x < width:
-        if not is_wanted(spans, 4 * x):
+        if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
             x += VECTOR_BYTES
             continue
         for m in range(14):
@@ -147,9 +148,7 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
     for row in range(S2_RING):
         ring[row] = (y + row) % S2_RING * S2_ROW
     while x < width:
-        if not is_wanted(spans, 4 * x):
-            for window in range(count):
-                v_store(out + window * stride + x, zero)
+        if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
             x += VECTOR_BYTES
             continue
         for odd in range(2):
@@ -176,6 +175,10 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
                 n2[odd][window] = v_max16(fire(n2[odd][window], &weights.n2_neuron, RESPONSE_TOP), zero)
             v_store(out + window * stride + x, v_add16(n2[0][window], v_shift_left16(n2[1][window], 8)))
         x += VECTOR_BYTES
+    for column in range(blocks_of(width, PART_WINDOWS)):  # a wide vector may have run over a flat part
+        if not is_wanted(spans, column * PART_WIDTH, PART_WIDTH):
+            for window in range(count):
+                memset(out + window * stride + column * PART_WINDOWS, 0, PART_WINDOWS)
 
 
 cdef uint32_t busy_spans(const Resampler* resampler, Tile tile, int row) noexcept nogil:
@@ -185,7 +188,7 @@ cdef uint32_t busy_spans(const Resampler* resampler, Tile tile, int row) noexcep
     if not tile.skip_flat:
         return ALL_SPANS
     return ~flat_spans(resampler, WINDOW_WIDTH // 2, WINDOW_STEP * (tile.row + row) + WINDOW_HEIGHT // 2,
-                       blocks_of(WINDOW_STEP * tile.columns, PART_WIDTH), WINDOW_STEP * (N1_ROWS - 1))
+                       blocks_of(tile.columns, PART_WINDOWS), WINDOW_STEP * (N1_ROWS - 1))
 
 
 cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler* resampler,
@@ -195,7 +198,7 @@ cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler*
     cdef int s2_width = tile.columns + 13, s1_width = 2 * s2_width + 2
     cdef int pixel_rows = 0, s1_rows = 0, s2_rows = 0, done = 0, count
     cdef uint32_t busy, next_busy, last_busy, inputs
-    cdef uint32_t own_spans = ALL_SPANS >> (32 - 2 * blocks_of(WINDOW_STEP * tile.columns, PART_WIDTH))
+    cdef uint32_t own_spans = ALL_SPANS >> (32 - 2 * blocks_of(tile.columns, PART_WINDOWS))
     aim(resampler, source, view, WINDOW_STEP * tile.column, 2 * s1_width + 4)
     next_busy, last_busy = busy_spans(resampler, tile, 0), busy_spans(resampler, tile, N1_ROWS)
     while done < tile.rows:

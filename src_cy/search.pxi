@@ -12,6 +12,7 @@ cdef enum Goal:
 
 cdef enum:
     SHARED_TILE_ROWS = 96  # rows of windows per task, when threads share a level
+    FIRST_CHEAP_LEVEL = 3  # at every third level, it has a twenty-seventh of the first one's pixels
     THREAD_CANDIDATES = 8  # with fewer candidates than this, a thread costs more than it saves
 
 # A line with this score wipes its responses from levels for lines up to this many times lower.
@@ -23,6 +24,7 @@ cdef struct Settings:
     int level_stride
     double least_response
     double least_support
+    double least_logit
     double short_penalty
     double size_bonus
     double side_padding
@@ -117,14 +119,18 @@ cdef int count_levels(const Settings* settings, const Image* image) noexcept nog
     return count
 
 
+cdef Level level_for(const Settings* settings, const Image* image, double height) noexcept nogil:
+    cdef double pitch = WINDOW_STEP * height / settings.ink_height
+    cdef int columns = <int>ceil(image.width / pitch), rows = <int>ceil(image.height / pitch)
+    return Level(height, pitch, columns, rows, NULL, round_up(columns, WIDEST_VECTOR))
+
+
 cdef Level level_at(const Settings* settings, const Image* image, int index) noexcept nogil:
     """A level that stands in for skipped ones looks for the middle of their range."""
     cdef double height = lowest_line(settings, index)
     if settings.level_stride > 1:
         height = sqrt(height * lowest_line(settings, index + 1))
-    cdef double pitch = WINDOW_STEP * height / settings.ink_height
-    cdef int columns = <int>ceil(image.width / pitch), rows = <int>ceil(image.height / pitch)
-    return Level(height, pitch, columns, rows, NULL, round_up(columns, WIDEST_VECTOR))
+    return level_for(settings, image, height)
 
 
 cdef inline size_t bytes_of(Level level) noexcept nogil:
@@ -143,15 +149,15 @@ cdef void scan_task(void* context, int task, int thread) noexcept nogil:
               view_of(level), tile, level.responses + row * level.stride + column, level.stride)
 
 
-cdef bint scan_level(Search* search, int index) noexcept nogil:
-    """Set `search.level` to a level with its responses. Returns false if memory ran out."""
+cdef bint scan_level(Search* search, Level wanted) noexcept nogil:
+    """Set `search.level` to that level, with its responses. Returns false if memory ran out."""
     cdef const Settings* settings = &search.finder.settings
     cdef const Image* image = &search.workspace.source.image
     cdef Level* level = &search.level
     cdef int bands = 1
     if not reserve(&search.workspace.responses, bytes_of(level_at(settings, image, 0))):
         return False
-    level[0] = level_at(settings, image, index)
+    level[0] = wanted
     level.responses = search.workspace.responses.data + level.stride
     memset(level.responses - level.stride, 0, level.stride)
     memset(level.responses + level.rows * level.stride, 0, level.stride)
@@ -174,7 +180,8 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
     cdef Line line = search.workspace.candidates.items[task]
     if finder.refiner.layer_count > 0:
         refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line,
-               Scoring(settings.threshold, settings.short_penalty, settings.size_bonus), &memory.found)
+               Scoring(settings.threshold, settings.least_logit, settings.short_penalty, settings.size_bonus),
+               &memory.found)
     else:
         line.slope = 0
         line = verified(&finder.scanner, &memory.rows, &memory.resampler, source, settings.ink_height, line)
@@ -208,8 +215,22 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
     cdef int n
     for n in range(search.workspace.lines.count):
         line = &search.workspace.lines.items[n]
-        if line.score >= SURE_SCORE and line.height < WIPED_RATIO * search.level.line_height:
+        if (line.score >= SURE_SCORE and not line.lifted
+                and line.height < WIPED_RATIO * search.level.line_height):
             wipe_line(&search.level, line)
+
+
+cdef bint search_level(Search* search, Level level, Goal goal) noexcept nogil:
+    """Returns false if memory ran out."""
+    cdef const Settings* settings = &search.finder.settings
+    cdef int least = max(1, <int>ceil((settings.least_response + 1) * RESPONSE_ZERO))
+    if not scan_level(search, level):
+        return False
+    wipe_known_lines(search)
+    find_tracks(&search.level, least, settings.least_support, &search.workspace.candidates)
+    if search.finder.refiner.layer_count > 0 and goal != CANDIDATES:
+        check_candidates(search)
+    return True
 
 
 cdef void tidy(Lines* lines) noexcept nogil:
@@ -221,21 +242,24 @@ cdef void tidy(Lines* lines) noexcept nogil:
 cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* image, Goal goal) noexcept nogil:
     """Search an image, leaving `workspace.lines.count` boxes in `workspace.boxes`. Returns a status."""
     cdef const Settings* settings = &finder.settings
-    cdef int least = max(1, <int>ceil((settings.least_response + 1) * RESPONSE_ZERO)), index, n
+    cdef int index, n
     cdef Search search
+    cdef Level between
     cdef int status = load_image(workspace, image, settings.threads)
     if status != OK:
         return status
     search.finder, search.workspace, search.skip_flat = finder, workspace, settings.skip_flat
     for index in reversed(range(count_levels(settings, image))):
-        if not scan_level(&search, index):
+        if not search_level(&search, level_at(settings, image, index), goal):
             return OUT_OF_MEMORY
-        wipe_known_lines(&search)
-        find_tracks(&search.level, least, settings.least_support, &workspace.candidates)
-        if finder.refiner.layer_count > 0 and goal != CANDIDATES:
-            check_candidates(&search)
         if goal == FIRST_LINE and workspace.lines.count > 0:
             break
+    # A wrong "no text" costs the most, so levels that lie far apart get a look between them first.
+    if workspace.lines.count == 0 and settings.level_stride > 2:
+        for index in reversed(range(FIRST_CHEAP_LEVEL, count_levels(settings, image))):
+            between = level_for(settings, image, lowest_line(settings, index))
+            if not search_level(&search, between, goal):
+                return OUT_OF_MEMORY
     if goal != CANDIDATES:
         join_lines(&workspace.candidates)  # the paper's grouping in scale; a refiner has left none
         check_candidates(&search)

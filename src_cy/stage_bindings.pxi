@@ -31,16 +31,17 @@ def cut_strips(Scratch scratch, Pixels pixels, const double[:, ::1] strips, int 
         raise ValueError(f"a strip has 1 to {MAX_COLUMNS} columns")
     cdef int n, width = columns * COLUMN_WIDTH
     out = np.empty((len(strips), 3, STRIP_HEIGHT, width), np.int8)
-    words = np.empty((3, STRIP_HEIGHT, STRIP_ROW), np.int16)
-    cdef int16_t[:, :, ::1] evened = words
+    planes = np.empty((3, STRIP_HEIGHT, STRIP_ROW), np.int8)
+    cdef int8_t[:, :, ::1] evened = planes
     cdef Strip strip
     scratch.load(pixels, 1)
     cdef ThreadMemory* memory = memory_of(&scratch.workspace, 0)
     for n in range(len(strips)):
         strip = strip_from(strips[n])
         cut_strip(&memory.refiner.pixels, &memory.resampler, &scratch.workspace.source, &strip, 0, width)
-        even_contrast(&memory.refiner.pixels, width, &evened[0, 0, 0])
-        out[n] = words[..., :width]
+        even_contrast(&memory.refiner.pixels, width, <uint8_t*>&evened[0, 0, MAP_MARGIN])
+        out[n] = planes[..., MAP_MARGIN:MAP_MARGIN + width]
+    out -= STRIP_ZERO
     return out
 
 
@@ -68,6 +69,7 @@ def tracks_in(Scratch scratch, responses, double pitch, double line_height, int 
 def tidied(Scratch scratch, lines):
     clear(&scratch.workspace.lines)
     for left, right, y, slope, height, score in lines:
-        append(&scratch.workspace.lines, Line(left, right, y, slope, height, score, right - left, 0, 0, 0, 0))
+        append(&scratch.workspace.lines,
+               Line(left, right, y, slope, height, score, right - left, 0, 0, False, False, False))
     tidy(&scratch.workspace.lines)
     return lines_to_array(&scratch.workspace.lines)

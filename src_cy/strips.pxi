@@ -14,8 +14,10 @@ cdef enum:
     CONTRAST_TOP = 6
     CONTRAST_ROWS = STRIP_HEIGHT - 2 * CONTRAST_TOP
     CONTRAST_REACH = 24
-    TARGET_DEVIATION = 32
+    TARGET_DEVIATION = 16
     NOISE_DEVIATION = 3  # added to what is measured, so that a flat patch stays flat
+    MAP_TOP = 127  # the strip and the refiner's maps are bytes up to this
+    STRIP_ZERO = 64  # stands for the local mean
 
 cdef struct Strip:
     View view
@@ -78,12 +80,19 @@ cdef void average_locally(StripPixels* pixels, int width, int samples_per_column
                                  / <float>(columns * samples_per_column))
 
 
-cdef void even_contrast(StripPixels* pixels, int width, int16_t* out) noexcept nogil:
+cdef inline void store_map_bytes(uint8_t* out, vec words, int count) noexcept nogil:
+    cdef vec clipped = v_min16(words, v_splat16(MAP_TOP))
+    clipped = v_pack_bytes(clipped, clipped)
+    memcpy(out, &clipped, count)
+
+
+cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept nogil:
     """Write `raw`, less its local mean and over its local deviation, into planes of rows STRIP_ROW apart."""
     cdef Py_ssize_t channel, x, y
     cdef int16_t difference
-    cdef int16_t* row
-    cdef vec scaled, lowest = v_splat16(-127), highest = v_splat16(127)
+    cdef int16_t[MAX_STRIP_WIDTH] differences
+    cdef uint8_t* row
+    cdef vec scaled
     for channel in range(3):
         memset(pixels.column_sums, 0, width * sizeof(uint16_t))
         for y in range(CONTRAST_TOP, CONTRAST_TOP + CONTRAST_ROWS):
@@ -108,10 +117,10 @@ cdef void even_contrast(StripPixels* pixels, int width, int16_t* out) noexcept n
         for y in range(STRIP_HEIGHT):
             row = out + (channel * STRIP_HEIGHT + y) * STRIP_ROW
             for x in range(round_up(width, VECTOR_WORDS)):
-                row[x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
+                differences[x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
             x = 0
             while x < width:
-                scaled = v_scale16(v_load(row + x), v_load(&pixels.gains[x]))
-                v_store(row + x, v_min16(v_max16(scaled, lowest), highest))
+                scaled = v_scale16(v_load(differences + x), v_load(&pixels.gains[x]))
+                store_map_bytes(row + x, v_add16(scaled, v_splat16(STRIP_ZERO)), VECTOR_WORDS)
                 x += VECTOR_WORDS
-            row[width] = 0  # the first layer's padding
+            (row - 1)[0] = row[width] = STRIP_ZERO  # the first layer's padding

@@ -7,11 +7,12 @@
  *   v_dot_words(a, b)           the same from signed words into 32 bits
  *   v_pack_bytes(a, b)          a's words, then b's, saturated to 0..255
  *   v_pack_words(a, b)          a's integers, then b's, saturated to signed words
- *   v_gather(row, starts, i)    byte n is row[starts[n / 16] + i[n]], with i[n] < 16
+ *   v_gather(row, starts, i)    byte n is row[starts[n / GATHER_BYTES] + i[n]], with i[n] < GATHER_BYTES
  */
 #ifndef FASTTEXT_DET_VECTOR_H
 #define FASTTEXT_DET_VECTOR_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -22,18 +23,31 @@ VECTOR_OP int32_t read32(const void *p) { int32_t v; memcpy(&v, p, 4); return v;
 #if !defined(FASTTEXT_DET_PLAIN_C) && (defined(__AVX2__) || defined(__SSE4_1__) || defined(_M_X64))
 #include <immintrin.h>
 
-#ifdef __AVX2__
+#if defined(__AVX512BW__)
+#define VECTOR_NAME "AVX-512"
+#define VECTOR_BYTES 64
+#define GATHER_BYTES 64
+#define X86(name) _mm512_##name
+typedef __m512i vec;
+VECTOR_OP vec v_load(const void *p) { return _mm512_loadu_si512(p); }
+VECTOR_OP void v_store(void *p, vec a) { _mm512_storeu_si512(p, a); }
+/* Packing works on each 128 bits apart. */
+VECTOR_OP vec in_order(vec a) { return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), a); }
+VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
+    return _mm512_permutexvar_epi8(i, v_load(row + starts[0]));
+}
+#elif defined(__AVX2__)
 #define VECTOR_NAME "AVX2"
 #define VECTOR_BYTES 32
 #define X86(name) _mm256_##name
 typedef __m256i vec;
 VECTOR_OP vec v_load(const void *p) { return _mm256_loadu_si256((const vec *)p); }
 VECTOR_OP void v_store(void *p, vec a) { _mm256_storeu_si256((vec *)p, a); }
-/* AVX2 packs each 128-bit half apart. */
 VECTOR_OP vec in_order(vec a) { return _mm256_permute4x64_epi64(a, 0xD8); }
-VECTOR_OP vec load_blocks(const uint8_t *row, const int32_t *starts) {
-    return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)(row + starts[0]))),
-                                   _mm_loadu_si128((const __m128i *)(row + starts[1])), 1);
+VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
+    vec low = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)(row + starts[0])));
+    vec both = _mm256_inserti128_si256(low, _mm_loadu_si128((const __m128i *)(row + starts[1])), 1);
+    return _mm256_shuffle_epi8(both, i);
 }
 #else
 #define VECTOR_NAME "SSE4"
@@ -43,7 +57,9 @@ typedef __m128i vec;
 VECTOR_OP vec v_load(const void *p) { return _mm_loadu_si128((const vec *)p); }
 VECTOR_OP void v_store(void *p, vec a) { _mm_storeu_si128((vec *)p, a); }
 VECTOR_OP vec in_order(vec a) { return a; }
-VECTOR_OP vec load_blocks(const uint8_t *row, const int32_t *starts) { return v_load(row + starts[0]); }
+VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
+    return _mm_shuffle_epi8(v_load(row + starts[0]), i);
+}
 #endif
 
 VECTOR_OP vec v_splat32(int32_t x) { return X86(set1_epi32)(x); }
@@ -59,9 +75,6 @@ VECTOR_OP vec v_dot_bytes(vec u, vec s) { return X86(maddubs_epi16)(u, s); }
 VECTOR_OP vec v_dot_words(vec a, vec b) { return X86(madd_epi16)(a, b); }
 VECTOR_OP vec v_pack_bytes(vec a, vec b) { return in_order(X86(packus_epi16)(a, b)); }
 VECTOR_OP vec v_pack_words(vec a, vec b) { return in_order(X86(packs_epi32)(a, b)); }
-VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
-    return X86(shuffle_epi8)(load_blocks(row, starts), i);
-}
 
 #elif !defined(FASTTEXT_DET_PLAIN_C) && defined(__aarch64__) && !defined(__AARCH64EB__)
 #include <arm_neon.h>
@@ -125,11 +138,22 @@ VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) EACH(u8
 
 #endif
 
+#ifndef GATHER_BYTES
+#define GATHER_BYTES 16
+#endif
+
 VECTOR_OP vec v_splat16(int16_t x) { return v_splat32((int32_t)((uint16_t)x * 0x10001u)); }
+
+/* Asks for a cache line that will be read soon. Any address will do. */
+#ifdef __GNUC__
+VECTOR_OP void prefetch(const void *p, ptrdiff_t ahead) { __builtin_prefetch((const void *)((uintptr_t)p + ahead)); }
+#else
+VECTOR_OP void prefetch(const void *p, ptrdiff_t ahead) {}
+#endif
 
 /* Makes GCC finish a sum where it is written. It otherwise regroups long chains of additions and spills them. */
 #if defined(__GNUC__) && defined(X86)
-VECTOR_OP vec v_settled(vec a) { __asm__("" : "+x"(a)); return a; }
+VECTOR_OP vec v_settled(vec a) { __asm__("" : "+v"(a)); return a; }
 #else
 VECTOR_OP vec v_settled(vec a) { return a; }
 #endif

@@ -5,8 +5,10 @@ cdef extern from "vector.h" nogil:
         pass
     const char* VECTOR_NAME
     enum: VECTOR_BYTES
+    enum: GATHER_BYTES
 
     int32_t read32(const void* address)
+    void prefetch(const void* address, ptrdiff_t ahead)
     vec v_load(const void* address)
     void v_store(void* address, vec a)
     vec v_splat16(int16_t value)
@@ -29,7 +31,7 @@ cdef extern from "vector.h" nogil:
 cdef enum:
     VECTOR_WORDS = VECTOR_BYTES / 2
     VECTOR_INTS = VECTOR_BYTES / 4
-    WIDEST_VECTOR = 32  # rows are padded to this, so that buffers have one size in every variant
+    WIDEST_VECTOR = 64  # rows are padded to this, so that buffers have one size in every variant
 
 
 cdef inline int blocks_of(int count, int size) noexcept nogil:

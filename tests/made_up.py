@@ -28,6 +28,7 @@ def random_model(seed=0, with_refiner=False, **settings):
         level_stride=1,
         least_response=0,
         least_support=0,
+        least_logit=-0.5,
         short_penalty=1,
         size_bonus=1,
         side_padding=0.1,

@@ -109,13 +109,13 @@ def even_contrast(raw):
 
     means = np.array([(local_mean(plane[6:26]) + np.float32(0.5)).astype(int) for plane in raw])
     differences = raw - means[:, None]
-    gains = (np.float32(32 * 256) / (local_mean(abs(differences[:, 6:26])) + np.float32(3))).astype(int)
-    return np.clip(scale(differences * 128, gains), -127, 127)
+    gains = (np.float32(16 * 256) / (local_mean(abs(differences[:, 6:26])) + np.float32(3))).astype(int)
+    return np.clip(scale(differences * 128, gains), -64, 63)
 
 
-def convolve(maps, shape, masks, biases):
+def convolve(maps, shape, masks, biases, padding=0):
     rows, width = (len(maps) - shape.height) // shape.stride + 1, maps.shape[1] // shape.stride
-    padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)))
+    padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)), constant_values=padding)
     return biases + sum(
         padded[y :: shape.stride, x * shape.dilation :: shape.stride][:rows, :width] @ masks[y, x]
         for y, x in itertools.product(range(shape.height), range(shape.width))
@@ -124,9 +124,12 @@ def convolve(maps, shape, masks, biases):
 
 def integer_refiner(layers, strip):
     """The answers, (columns, 16), to one strip (3, 32, width)."""
-    maps = strip.transpose(1, 2, 0).astype(np.int64)
-    for shape, masks, biases, shift in layers:
-        maps = np.clip(convolve(maps, shape, masks, biases) >> shift, 0 if shape.rectified else -32768, 32767)
+    maps, padding = strip.transpose(1, 2, 0).astype(np.int64) + 64, 64
+    for shape, inputs, whole, gains, biases, shift in layers:
+        masks = np.zeros((shape.height, shape.width, maps.shape[2], shape.channels), np.int64)
+        masks[tuple(inputs)] = whole.astype(np.int64) * gains
+        sums, padding = convolve(maps, shape, masks, biases, padding) >> shift, 0
+        maps = np.clip(sums, 0, 127) if shape.rectified else np.clip(sums, -32768, 32767)
     return maps[0]
 
 
@@ -134,5 +137,5 @@ def float_refiner(shapes, weights, strip):
     maps = strip.transpose(1, 2, 0)
     for n, shape in enumerate(shapes):
         maps = convolve(maps, shape, weights[f"masks{n}"], weights[f"biases{n}"])
-        maps = np.maximum(maps, 0) if shape.rectified else maps
+        maps = np.clip(maps, 0, 127 / 16) if shape.rectified else maps
     return maps[0]

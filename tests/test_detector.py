@@ -7,6 +7,7 @@ import pytest
 from sample_images import blank, sign
 
 from fasttext_det import Detector, ModelError
+from fasttext_det.model import load_model
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_a_pickle_is_small_and_keeps_the_options():
     expected = detector.detect(sign()).to_dict()
     data = pickle.dumps(detector)
     copy = pickle.loads(data)
-    assert len(data) < 500_000
+    assert len(data) < load_model("default").refiner_weights.nbytes + 50_000
     assert (copy.min_height, copy.threshold, copy.max_pixels) == (20, 0.3, 10**6)
     assert copy.detect(sign()).to_dict() == expected
 

@@ -65,7 +65,7 @@ def test_refiner_gradients_match_finite_differences():
 
     def loss(trial):
         parts = scanner.named_views(trial, refiner.SHAPES)
-        answers = np.array([naive.float_refiner(refiner.LAYERS, parts, strip / 32) for strip in strips])
+        answers = np.array([naive.float_refiner(refiner.LAYERS, parts, strip / 16) for strip in strips])
         return RefinerLearner.loss(answers, targets)[0].sum()
 
     passes = RefinerPasses(2, 5)
@@ -85,5 +85,7 @@ def test_the_integer_refiner_follows_the_numba_one():
     passes = RefinerPasses(1, 20)
     passes.start(model.refiner_weights)
     expected = passes.forward(Stages().strips(image, place, 20))[0, :, :6]
-    got = Stages().answers(Engine(model), image, place, 20) / 2**refiner.MAP_BITS
-    np.testing.assert_allclose(got, expected, atol=0.03)
+    got = Stages().answers(Engine(model), image, place, 20) / 2**refiner.ANSWER_BITS
+    errors = abs(got - expected) / expected.std()  # weights and maps are bytes, through seven layers
+    assert errors.mean() < 0.06
+    assert errors.max() < 0.25

@@ -35,9 +35,9 @@ def test_a_view_at_step_one_is_the_image():
     np.testing.assert_array_equal(Stages().views(image, [0, 0, 1], 45, 20)[0], image.transpose(2, 0, 1))
 
 
-# Widths give window counts either side of a vector (16, 32) and a tile (480); heights, of four rows.
+# Widths give window counts either side of a vector (16, 32, 64) and a tile (448); heights, of four rows.
 @pytest.mark.parametrize(
-    ("height", "width"), [(11, 3), (12, 61), (16, 65), (17, 128), (21, 129), (45, 76), (10, 1925)]
+    ("height", "width"), [(11, 3), (12, 61), (16, 65), (17, 128), (21, 129), (45, 76), (10, 257), (10, 1797)]
 )
 def test_whole_levels_equal_window_by_window_answers(height, width):
     model, image = made_up.random_model(width), made_up.noise(width, height, width)
@@ -69,6 +69,17 @@ def test_no_input_can_overflow_a_sum(gain):
             assert abs(layer.starts + np.bincount(wiring[:, 1], extreme.sum((1, 2)))).max() <= 32767
             assert abs(np.add.reduceat(extreme, range(0, extreme.shape[2], 2), axis=2)).max() <= 32767
         assert abs(layer.masks).max() <= 127
+
+
+@pytest.mark.parametrize("gain", [0.001, 1, 6])
+def test_no_input_can_overflow_the_refiners_sums(gain):
+    weights = made_up.random_weights(refiner.SHAPES, np.random.default_rng(3), gain)
+    for layer in refiner.to_integers(weights):
+        for extreme in (np.maximum(layer.masks, 0), np.minimum(layer.masks, 0)):
+            blocks = extreme.astype(np.int64).sum((1, 3), keepdims=True) * refiner.MAP_TOP
+            assert abs(blocks).max() < 2**15
+            assert abs(layer.biases + (blocks * layer.gains).sum((0, 1, 2, 3))).max() < 2**31
+        assert layer.gains.min() > 0
 
 
 @every_variant

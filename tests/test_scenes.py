@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFont
 
+from fasttext_det import ImageError
 from fasttext_det.training.scenes import (
     KINDS,
     SCRIPTS,
@@ -238,7 +239,7 @@ def test_photos_become_backgrounds(fonts, tmp_path):
 
 def test_an_unreadable_photo_is_named(fonts, tmp_path):
     (tmp_path / "broken.jpg").write_bytes(b"")
-    with pytest.raises(OSError, match=r"background photo .*broken\.jpg"):
+    with pytest.raises(ImageError, match=r"broken\.jpg: the file is empty"):
         SceneRenderer(fonts, [tmp_path / "broken.jpg"]).render(np.random.default_rng(0), "caption")
 
 

@@ -59,7 +59,7 @@ def test_it_finds_a_line_as_one_box(size, line):
 @pytest.mark.parametrize("font_size", [16, 40, 120])
 def test_it_finds_a_line_cropped_with_no_margin(text, font_size):
     image, (box,) = written((1200, 200), ((10, 10), text, font_size, "black"))
-    crop = image.crop(tuple(box))
+    crop = image.crop(box.tolist())
     assert_one_box_each(Detector().detect(crop), np.array([[0, 0, *crop.size]]))
 
 
@@ -120,7 +120,7 @@ def test_every_variant_gives_the_same_lines_on_the_example(name):
         for variant in available_variants()
     ]
     assert len(results[0][0]) >= 3
-    np.testing.assert_equal(results[-1], results[0])
+    np.testing.assert_equal(results, [results[0]] * len(results))
 
 
 @pytest.mark.parametrize("name", SHIPPED_MODELS)

@@ -19,6 +19,8 @@ from fasttext_det.model import load_model
 from fasttext_det.training import paper_recipe
 from fasttext_det.training.learners import ScannerLearner
 from fasttext_det.training.real_scenes import cut_scene, join_words
+from fasttext_det.training.replay import Replay
+from fasttext_det.training.samples import with_background_flipped
 from fasttext_det.training.scenes import Scene
 from fasttext_det.training.targets import strip_targets, window_targets
 
@@ -57,6 +59,31 @@ def test_strip_targets_give_the_lines_ends_and_edges():
     np.testing.assert_array_equal(targets[:, :4].ravel(), [0] * 8 + [1] * 16)
     np.testing.assert_allclose(targets[2:, 4:], 0.5)
     assert np.isnan(targets[0, 4:]).all()
+
+
+def test_mirrored_background_keeps_its_targets_in_place_and_text_is_never_mirrored():
+    strips, targets = np.zeros((40, 3, 32, 16), np.int8), np.zeros((40, 2, 6), np.float32)
+    strips[:, :, :8, :2], targets[:, 0, 0] = 1, np.nan  # a mark at the top left, in a cell of unknown kind
+    targets[:8, 1, 3] = 1
+    strips, targets = with_background_flipped((strips, targets), np.random.default_rng(0))
+    marked_cells = strips.any((1, 2))[:, ::2]
+    np.testing.assert_array_equal(marked_cells, np.isnan(targets[..., :4]).reshape(40, 8))
+    corners = strips[:, 0, ::31, ::15].reshape(40, 4)
+    assert corners[:8, 0].all()
+    assert corners[8:].any(0).all()
+
+
+def test_a_replay_uses_each_fresh_sample_and_repeats_the_hard_ones_most():
+    earlier, fresh = ((numbers[:, None], -numbers) for numbers in (np.arange(100), np.arange(100, 400)))
+    losses = np.concatenate([np.ones(7), np.tile([0.02, 1.28], 50)])  # the first seven's samples are gone
+    replay = Replay([earlier], [fresh], losses)
+    batches = replay.batches(np.random.default_rng(0), 16, uses=3)
+    assert batches.shape == (57, 16)
+    uses = np.bincount(batches.ravel(), minlength=400)
+    assert uses[100:].min() == 1
+    assert uses[1:100:2].sum() > 4 * uses[:100:2].sum() > 0
+    inputs, targets = replay.take(batches[0])
+    np.testing.assert_array_equal([inputs[:, 0], -targets], [batches[0]] * 2)
 
 
 def test_words_join_into_lines_but_not_across_columns_or_rows():

@@ -5,6 +5,7 @@ the weights that the round started from.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from fasttext_det.model import Model
 from fasttext_det.stages import Stages
 from fasttext_det.training import samples
 from fasttext_det.training.learners import RefinerLearner, ScannerLearner
+from fasttext_det.training.replay import Replay
 from fasttext_det.training.run import Run
 from fasttext_det.training.samples import Samples
 from fasttext_det.training.sources import Sources
@@ -30,13 +32,12 @@ TEXT_WEIGHT = 6  # a missed line is lost for good, while a false alarm only cost
 JOBS_PER_ROUND, SCENES_PER_JOB = 3, 160
 LEAST_ROUNDS = 3  # the first two are mined with the first weights
 SCENERY_SHARE = 0.22
-SCANNER_BATCH, SCANNER_PASSES = 16, 3
-REFINER_BATCH, REFINER_PASSES = 96, 3
 # Mining looks harder than detection does, to find near misses too.
 MINING: dict[str, Any] = {
     "level_stride": 2,
     "least_response": -0.2,
     "least_support": 0.8,
+    "least_logit": -0.5,
     "short_penalty": 0.5,
     "size_bonus": 0,
     "threshold": 0.35,
@@ -53,9 +54,9 @@ class Plan(NamedTuple):
 
 
 FROM_SCRATCH = Plan(
-    scanner_rounds=90, refiner_rounds=280, scanner_rate=0.004, refiner_rate=0.007, real_share=0.26
+    scanner_rounds=90, refiner_rounds=480, scanner_rate=0.004, refiner_rate=0.003, real_share=0.3
 )
-ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0015, real_share=0.5)
+ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0008, real_share=0.5)
 
 
 def _untrained(rng: np.random.Generator) -> Model:
@@ -67,13 +68,14 @@ def _untrained(rng: np.random.Generator) -> Model:
         level_stride=3,
         least_response=-0.43,
         least_support=0.28,
-        short_penalty=0.9,
-        size_bonus=1.3,
-        side_padding=0.2,
-        top_padding=0.1,
+        least_logit=-2,
+        short_penalty=3,
+        size_bonus=2.3,
+        side_padding=0.22,
+        top_padding=0.09,
         min_height=8,
         max_height=math.inf,
-        threshold=0.89,
+        threshold=0.86,
         training={},
     )
 
@@ -91,46 +93,35 @@ def _make_levels(
 def _make_strips(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
-    stages, miner = (
-        Stages(),
-        Engine(model, **MINING),
-    )
+    stages, miner = Stages(), Engine(model, **MINING)
     scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
     return samples.concatenate([samples.strip_samples(stages, scene, rng, miner) for scene in scenes])
 
 
 def _learn_levels(
-    learner: ScannerLearner, made: Samples, rng: np.random.Generator, rate: float, span: tuple[float, float]
+    learner: ScannerLearner, batch: Samples, rng: np.random.Generator, rate: float, progress: float
 ) -> float:
-    levels, targets = made
-    order = np.concatenate([rng.permutation(len(levels)) for _ in range(SCANNER_PASSES)])
-    batches = np.array_split(order, max(1, len(order) // SCANNER_BATCH))
-    losses = [
-        learner.step(samples.recoloured(levels[batch], rng), targets[batch], TEXT_WEIGHT, rate, progress)
-        for batch, progress in zip(batches, np.linspace(*span, len(batches), endpoint=False), strict=True)
-    ]
-    return float(np.mean(losses))
+    levels, targets = batch
+    return learner.step(samples.recoloured(levels, rng), targets, TEXT_WEIGHT, rate, progress)
 
 
 def _learn_strips(
-    learner: RefinerLearner, made: Samples, rng: np.random.Generator, rate: float, span: tuple[float, float]
-) -> float:
-    """The first pass sees every strip once. Later passes draw more of those that went badly."""
-    strips, targets = made
-    losses, shape = np.zeros(len(strips)), (-(-len(strips) // REFINER_BATCH), REFINER_BATCH)
-    if not len(strips):
-        return 0.0
-    progress = iter(np.linspace(*span, REFINER_PASSES * shape[0], endpoint=False))
-    batches, first_loss = np.resize(rng.permutation(len(strips)), shape), 0.0
-    for _ in range(REFINER_PASSES):
-        for batch in batches:
-            losses[batch] = learner.step(
-                samples.recoloured(strips[batch], rng), targets[batch], rate, next(progress)
-            )
-        first_loss = first_loss or float(losses.mean())
-        odds = np.sqrt(losses + 0.02)
-        batches = rng.choice(len(strips), shape, p=odds / odds.sum())
-    return first_loss
+    learner: RefinerLearner, batch: Samples, rng: np.random.Generator, rate: float, progress: float
+) -> np.ndarray:
+    strips, targets = samples.with_background_flipped(batch, rng)
+    return learner.step(samples.recoloured(strips, rng), targets, rate, progress)
+
+
+class _Diet(NamedTuple):
+    make: Callable[..., Samples]
+    learn: Callable[..., float | np.ndarray]  # returns the batch's loss, or each sample's
+    batch: int
+    uses: float  # of a sample, on average: enough that making samples keeps ahead of learning
+    memory: int  # rounds over which those uses are spread
+
+
+_LEVELS = _Diet(_make_levels, _learn_levels, batch=16, uses=3, memory=3)
+_STRIPS = _Diet(_make_strips, _learn_strips, batch=192, uses=2, memory=16)  # which hold 1.2 GB
 
 
 class _Stage(NamedTuple):
@@ -138,39 +129,42 @@ class _Stage(NamedTuple):
     learner: ScannerLearner | RefinerLearner
     rounds: int
     rate: float
-    make: Callable[..., Samples]
-    learn: Callable[..., float]
+    diet: _Diet
 
 
 def _train_stage(
     run: Run, number: int, stage: _Stage, model: Model, real_share: float, saved: dict[str, Any]
 ) -> Model:
-    learner, optimiser = stage.learner, stage.learner.optimiser
+    optimiser, diet = stage.learner.optimiser, stage.diet
     rounds = max(run.scaled(stage.rounds), LEAST_ROUNDS)
     scenes = math.ceil(run.scaled(SCENES_PER_JOB * stage.rounds) / rounds)
+    optimiser.restore(saved)
+    done, losses = int(saved.get("rounds", 0)), saved.get("losses", np.empty(0))
 
     def with_weights(weights: np.ndarray) -> Model:
         return model._replace(**{f"{stage.name}_weights": weights.copy()})  # type: ignore[arg-type]
 
     def order_samples(round_number: int, mining_weights: np.ndarray) -> list[Future]:
         keys = [(number, round_number, job) for job in range(JOBS_PER_ROUND) if round_number < rounds]
-        return [run.submit(stage.make, key, scenes, with_weights(mining_weights), real_share) for key in keys]
+        return [run.submit(diet.make, key, scenes, with_weights(mining_weights), real_share) for key in keys]
 
-    optimiser.restore(saved)
-    done = int(saved.get("rounds", 0))
-    jobs = order_samples(done, saved.get("mining_weights", optimiser.weights))
+    # A checkpoint holds no samples, only the weights that mined those in memory, so they are made again.
+    miners = deque(saved.get("mining_weights", [optimiser.weights.copy()]), diet.memory)
+    orders = deque(map(order_samples, range(done + 1 - len(miners), done + 1), miners), diet.memory)
     for round_number in (bar := run.progress(stage.name, done, rounds)):
-        mining_weights = optimiser.weights.copy()
-        ready, jobs = jobs, order_samples(round_number + 1, mining_weights)
-        made = samples.concatenate([job.result() for job in ready])
-        span = (round_number / rounds, (round_number + 1) / rounds)
-        bar.set_postfix_str(
-            f"loss {stage.learn(learner, made, run.rng(number, round_number), stage.rate, span):.4f}"
-        )
-        place = {"stage": number, "rounds": round_number + 1}
-        run.save(
-            optimiser.state | place | {"mining_weights": mining_weights, "scanner": model.scanner_weights}
-        )
+        miners.append(optimiser.weights.copy())
+        next_order = order_samples(round_number + 1, miners[-1])
+        made = run.results([job for order in orders for job in order])
+        orders.append(next_order)
+        replay = Replay(made[:-JOBS_PER_ROUND], made[-JOBS_PER_ROUND:], losses)
+        rng, losses = run.rng(number, round_number), replay.losses
+        batches = replay.batches(rng, diet.batch, diet.uses)
+        for index, batch in enumerate(batches):
+            progress = (round_number + index / len(batches)) / rounds
+            losses[batch] = diet.learn(stage.learner, replay.take(batch), rng, stage.rate, progress)
+        bar.set_postfix_str(f"loss {losses.sum() / max(len(losses), 1):.4f}, waited {run.waited:.0f} s")
+        place = {"stage": number, "rounds": round_number + 1, "scanner": model.scanner_weights}
+        run.save(optimiser.state | place | {"mining_weights": np.stack(miners), "losses": losses})
     return with_weights(optimiser.weights)
 
 
@@ -182,12 +176,8 @@ def train(run: Run, start: Model | None = None) -> Model:
     scanner_learner = ScannerLearner(model.scanner_weights)
     refiner_learner = RefinerLearner(model.refiner_weights, samples.STRIP_COLUMNS)
     stages = {
-        1: _Stage(
-            "scanner", scanner_learner, plan.scanner_rounds, plan.scanner_rate, _make_levels, _learn_levels
-        ),
-        2: _Stage(
-            "refiner", refiner_learner, plan.refiner_rounds, plan.refiner_rate, _make_strips, _learn_strips
-        ),
+        1: _Stage("scanner", scanner_learner, plan.scanner_rounds, plan.scanner_rate, _LEVELS),
+        2: _Stage("refiner", refiner_learner, plan.refiner_rounds, plan.refiner_rate, _STRIPS),
     }
     saved = run.resume()
     resumed_stage = int(saved.get("stage", 0))

@@ -53,10 +53,11 @@ class RefinerLearner:
     GROUP = 6  # strips per pass, whose maps then fit in the cache; a batch is a multiple of it
     EDGE_WEIGHT = 2.0
     FEW_CELLS = 16
+    DECAY = 0.2  # with much less, the maps grow until they are clipped, and stop learning
 
     def __init__(self, weights: np.ndarray, columns: int) -> None:
         matrices = {name: (-1, shape[-1]) for name, shape in refiner.SHAPES.items() if len(shape) > 1}
-        self.optimiser = Optimiser(weights, refiner.SHAPES, matrices, decay=0.02)
+        self.optimiser = Optimiser(weights, refiner.SHAPES, matrices, decay=self.DECAY)
         self._passes = RefinerPasses(self.GROUP, columns)
 
     @staticmethod
@@ -78,7 +79,6 @@ class RefinerLearner:
             losses[group], of_answers = self.loss(self._passes.forward(strips[group]), targets[group])
             self._passes.backward(of_answers / len(strips))
         self.optimiser.step(gradient, rate, progress)
-        np.clip(weights, -refiner.LARGEST_WEIGHT, refiner.LARGEST_WEIGHT, out=weights)
         return losses
 
     @classmethod

@@ -36,6 +36,7 @@ def _model(weights: np.ndarray) -> Model:
         level_stride=1,
         least_response=0,
         least_support=2,
+        least_logit=0,
         short_penalty=0,
         size_bonus=0,
         side_padding=0.4,

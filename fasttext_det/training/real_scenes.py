@@ -1,25 +1,26 @@
 """Scenes cut from real images, with their labelled words joined into lines."""
 
 import math
-from functools import lru_cache
-from pathlib import Path
+from dataclasses import replace
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 
 from fasttext_det.evaluation import LabelledImage
-from fasttext_det.images import read_image
-from fasttext_det.pixels import ImageError
 from fasttext_det.training.scenes import Scene
+from fasttext_det.training.scenes.backgrounds import read_rgb
 from fasttext_det.training.scenes.camera import Camera, photograph
 from fasttext_det.training.scenes.dice import Dice
 from fasttext_det.training.scenes.labels import MAX_TILT_DEGREES, MIN_HEIGHT, line_heights, readable_part
 
 SCENE_WIDTH, SCENE_HEIGHT = 448, 336
 CACHED_SIDE = 1024  # a larger image is shrunk towards this, as far as its smallest line allows
+CACHED_BYTES = 2 << 30
 STEEPEST_SLOPE = math.tan(math.radians(MAX_TILT_DEGREES))
 UNLABELLED_BELOW = 14  # labellers pass over text that is lower than this many pixels
 CAMERA = Camera(light=0.3, blur=0.25, noise=0.25, jpeg=0.2, strength=0.6)
+CLOSE_CAMERA = replace(CAMERA, flash=0.15)  # for scenes cut round a line
 
 
 def _slopes(quads: np.ndarray) -> np.ndarray:
@@ -57,18 +58,9 @@ def join_words(words: np.ndarray) -> np.ndarray:
     return np.array(lines, np.float32).reshape(-1, 4, 2)
 
 
-def _read_rgb(path: Path) -> np.ndarray:
-    try:
-        pixels = read_image(path)
-    except ImageError as error:
-        raise ImageError(f"{path}: {error}") from error
-    array = pixels.opaque()
-    return cv2.cvtColor(array, cv2.COLOR_GRAY2RGB) if array.ndim == 2 else array
-
-
-@lru_cache(maxsize=2048)
+@cached(LRUCache(CACHED_BYTES, getsizeof=lambda scene: scene.image.nbytes))
 def _whole_scene(labelled: LabelledImage) -> Scene:
-    image, quads = _read_rgb(labelled.path), labelled.quads
+    image, quads = read_rgb(labelled.path), labelled.quads
     heights, lengths = line_heights(quads), np.linalg.norm(quads[:, 1] - quads[:, 0], axis=1)
     usable = ~labelled.dont_care & (abs(_slopes(quads)) <= STEEPEST_SLOPE) & (heights < 4 * lengths)
     lowest = float(heights[usable].min(initial=math.inf))
@@ -85,6 +77,7 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
     image, (height, width) = whole.image, whole.image.shape[:2]
     centre, scale, line_height = rng.random(2) * (width, height), dice.log_uniform(0.7, 1.5), 30.0
     angle = rng.normal(0, 4) if dice.chance(0.5) else 0.0
+    squeeze = np.eye(2)
     if len(whole.lines):
         line = whole.lines[rng.integers(len(whole.lines))]
         own_height = float(line_heights(line[None])[0])
@@ -92,21 +85,26 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
         scale = max(line_height / own_height, min(1.0, 200 / max(width, height)))
         scale = 1.0 if 0.75 < scale < 1.3 and angle == 0 else scale  # keeps some pixels as they were saved
         centre = line.mean(0) + rng.uniform(-0.3, 0.3, 2) * (SCENE_WIDTH, SCENE_HEIGHT) / scale
+        if dice.chance(0.4):  # the same letters in another width and slant, as if seen from the side
+            squeeze[0] = dice.log_uniform(0.7, 1.4), dice.gauss(0, 0.07)
     elif not len(whole.ignored):  # with no text, any way up will do
         angle += 90 * dice.weighted({0: 6, 1: 1, 2: 1, 3: 1})
 
-    size = np.minimum((SCENE_WIDTH, SCENE_HEIGHT), np.ceil(scale * np.array([width, height]))).astype(int)
-    reach = np.minimum(size / scale, (width, height)) / 2
+    size = np.minimum(
+        (SCENE_WIDTH, SCENE_HEIGHT), np.ceil(scale * squeeze.diagonal() * (width, height))
+    ).astype(int)
+    reach = np.minimum(size / scale / squeeze.diagonal(), (width, height)) / 2
     centre = np.clip(centre, reach, (width, height) - reach)
     matrix = cv2.getRotationMatrix2D((0, 0), angle, scale)
+    matrix[:, :2] = matrix[:, :2] @ squeeze
     matrix[:, 2] = np.rint(size / 2 - matrix[:, :2] @ centre)
     lines, ignored = (quads @ matrix[:, :2].T + matrix[:, 2] for quads in (whole.lines, whole.ignored))
-    while np.hypot(*matrix[0, :2]) < 0.6:  # a bilinear warp would alias
+    while np.hypot(*matrix[1, :2]) < 0.6:  # a bilinear warp would alias
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         matrix[:, :2] *= 2
     matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV counts from pixels' centres
     image = cv2.warpAffine(image, matrix, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
-    image = photograph(dice, image, CAMERA, 0.7 * line_height)[0]
+    image = photograph(dice, image, CLOSE_CAMERA if len(whole.lines) else CAMERA, 0.7 * line_height)[0]
 
     in_view = (lines.max(1) > 0).all(1) & (lines.min(1) < size).all(1)
     lines, kept, lost = lines[in_view], [], list(ignored)

@@ -15,6 +15,7 @@ from fasttext_det.scanner import named_views
 from fasttext_det.training.lanes import LANES, broadcast, load, multiply_add, store
 
 MARGIN = 2  # positions of padding: the most that any layer reads
+_MAP_TOP = np.float32(refiner.MAP_TOP / 2**refiner.MAP_BITS)  # where the engine's bytes saturate
 
 
 @njit(nogil=True, cache=True)
@@ -79,7 +80,7 @@ def _convolve(
     )
     if rectified:
         for p in range(len(outputs)):
-            outputs[p] = max(outputs[p], np.float32(0))
+            outputs[p] = min(max(outputs[p], np.float32(0)), _MAP_TOP)
 
 
 @njit(nogil=True, cache=True)
@@ -113,7 +114,7 @@ def _inputs_backward(
             of_inputs, targets, gradients, wiring.positions, columns, masks, columns * channels, channels
         )
     for p in range(len(inputs)):
-        of_inputs[p] = of_inputs[p] if inputs[p] > 0 else np.float32(0)
+        of_inputs[p] = of_inputs[p] if (inputs[p] > 0) & (inputs[p] < _MAP_TOP) else np.float32(0)
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
@@ -160,7 +161,7 @@ class RefinerPasses:
     def forward(self, strips: np.ndarray) -> np.ndarray:
         for channel in range(3):
             plane = self._maps[0][:, :, MARGIN:-MARGIN, channel]
-            np.multiply(strips[:, channel], np.float32(2.0**-refiner.STRIP_BITS), out=plane)
+            np.multiply(strips[:, channel], np.float32(2.0**-refiner.MAP_BITS), out=plane)
         for n, layer in enumerate(refiner.LAYERS):
             masks, biases = self._parts[f"masks{n}"].ravel(), self._parts[f"biases{n}"]
             _convolve(

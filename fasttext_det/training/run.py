@@ -4,7 +4,9 @@ import json
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -43,6 +45,8 @@ def _start_worker(training: Sources, validation: Sources) -> None:
     _worker_sources[:] = training, validation
     cv2.setNumThreads(1)
     threadpool_limits(1)
+    if sys.platform != "win32":
+        os.nice(10)  # where cores are few, the learner keeps one to itself
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -67,6 +71,7 @@ class Run:
     checkpoint: Path
     identity: str  # a checkpoint is resumed only by the same run
     workers: ProcessPoolExecutor
+    waited: float = 0  # seconds for which learning has stood still for want of samples
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.effort))
@@ -79,6 +84,12 @@ class Run:
     ) -> Future:
         """Have a worker call `job(sources, rng, *arguments)`, with a generator that depends on `key`."""
         return self.workers.submit(_run_job, job, held_out, (self.seed, 1 + held_out, *key), *arguments)
+
+    def results(self, jobs: list[Future]) -> list[Any]:
+        start = time.perf_counter()
+        results = [job.result() for job in jobs]
+        self.waited += time.perf_counter() - start
+        return results
 
     def save(self, state: dict[str, Any]) -> None:
         save_atomically(

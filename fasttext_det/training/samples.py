@@ -156,3 +156,15 @@ def recoloured(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     batch[: 2 * quarter] = batch[: 2 * quarter, rng.permutation(3)]
     np.invert(batch[quarter : 2 * quarter], out=batch[quarter : 2 * quarter])
     return batch
+
+
+def with_background_flipped(batch: Samples, rng: np.random.Generator) -> Samples:
+    """Mirror some of the strips that hold no text, since there are few photos to cut them from."""
+    strips, targets = batch
+    no_text = ~(targets[..., : refiner.CELLS] > 0).any((1, 2))
+    across, down = (np.flatnonzero(no_text & (rng.random(len(strips)) < 0.5)) for _ in range(2))
+    cells, edges = targets[..., : refiner.CELLS], targets[..., refiner.CELLS :]
+    strips[across] = strips[across, :, :, ::-1]
+    cells[across], edges[across] = cells[across, ::-1, ::-1], edges[across, ::-1]
+    strips[down], edges[down] = strips[down, :, ::-1], -edges[down, :, ::-1]
+    return strips, targets

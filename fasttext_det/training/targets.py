@@ -72,7 +72,7 @@ def window_targets(
 
 
 STRIP_FIT = Tolerance(lowest=0.62, highest=1.6, offset=0.33, inset=-0.3)
-STRIP_NEAR = Tolerance(lowest=0.5, highest=1.95, offset=0.5, inset=-0.3)
+STRIP_NEAR = Tolerance(lowest=0.42, highest=2.6, offset=0.6, inset=-0.3)
 
 
 def strip_targets(scene: Scene, strips: np.ndarray, columns: int) -> np.ndarray:

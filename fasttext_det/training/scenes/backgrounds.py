@@ -8,6 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from fasttext_det.images import read_image
+from fasttext_det.pixels import ImageError
+
 from . import colours
 from .canvas import solid
 from .colours import Colour
@@ -82,13 +85,19 @@ def _blobs(dice: Dice, width: int, height: int) -> np.ndarray:
     return cv2.GaussianBlur(image, (3, 3), 0)
 
 
-def _read_photo(path: Path) -> np.ndarray:
+def read_rgb(path: Path) -> np.ndarray:
+    """An image as detection sees it: upright, opaque and in bytes."""
     try:
-        with Image.open(path) as photo:
-            photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
-            return np.asarray(photo.convert("RGB"))
-    except OSError as error:
-        raise OSError(f"cannot read the background photo {path}: {error}") from error
+        array = read_image(path).opaque()
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error
+    return cv2.cvtColor(array, cv2.COLOR_GRAY2RGB) if array.ndim == 2 else array
+
+
+def _read_photo(path: Path) -> np.ndarray:
+    photo = Image.fromarray(read_rgb(path))
+    photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
+    return np.asarray(photo)
 
 
 class Scenery:

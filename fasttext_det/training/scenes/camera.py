@@ -23,6 +23,7 @@ class Camera:
     noise: float
     jpeg: float
     strength: float
+    flash: float = 0
 
 
 def viewed_quad(dice: Dice, width: int, height: int, oblique: float = 0.35) -> np.ndarray:
@@ -74,6 +75,19 @@ def _relight(dice: Dice, image: np.ndarray, strength: float) -> np.ndarray:
     return image
 
 
+def _flash(dice: Dice, image: np.ndarray) -> np.ndarray:
+    """A flash's reflection in a glossy surface: a glittering spot that washes out a few letters."""
+    height, width = image.shape[:2]
+    radius = dice.log_uniform(15, 80)
+    across, down = (
+        np.exp(-(((np.arange(size, dtype=np.float32) - size * dice.uniform(0.15, 0.85)) / reach) ** 2))
+        for size, reach in ((width, radius), (height, radius * dice.log_uniform(0.7, 2.5)))
+    )
+    glitter = cv2.resize(dice.grid(height // 2 + 1, width // 2 + 1), (width, height)) / np.float32(255) - 0.5
+    whiteness = np.outer(down, across * dice.uniform(0.6, 1)) * (1 + dice.uniform(0, 1.2) * glitter)
+    return cv2.blendLinear(np.full_like(image, 255), image, share := whiteness.clip(0, 0.9), 1 - share)
+
+
 def _blur(dice: Dice, image: np.ndarray, sigma: float) -> np.ndarray:
     height, width = image.shape[:2]
     cause = dice.weighted({"focus": 5, "resolution": 3, "motion": 2})
@@ -97,6 +111,8 @@ def photograph(dice: Dice, image: np.ndarray, camera: Camera, line_height: float
     """The damaged image and its blur's sigma. Lines of `line_height` and up are meant to survive."""
     if dice.chance(camera.light):
         image = _relight(dice, image, camera.strength)
+    if camera.flash and dice.chance(camera.flash):
+        image = _flash(dice, image)
     sigma = 0.0
     if dice.chance(camera.blur):
         limit = min(0.9 * MAX_BLUR_PER_HEIGHT * line_height * camera.strength, 2.6)

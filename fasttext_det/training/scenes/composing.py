@@ -77,6 +77,18 @@ class Composer:
             second_font=self.fonts.sibling(dice, font, script) if dice.chance(0.07) else None,
         )
 
+    def _as_logo(self, pen: Pen) -> Pen:
+        """Lettering as brands draw it: fat, touching, wide, airy, slanted or arched."""
+        dice = self.dice
+        if pen.script in wording.CASED_SCRIPTS:
+            spacing = dice.weighted(
+                {pen.tracking: 5, dice.uniform(-0.1, -0.03): 4, dice.uniform(0.3, 0.7): 1}
+            )
+            weight = dice.uniform(0.03, 0.08) if dice.chance(0.4 if pen.font.weight < 0.42 else 0.15) else 0
+            pen = replace(pen, tracking=spacing, thickening=weight, stretch=dice.log_uniform(0.65, 1.9))
+        slant = dice.uniform(-0.15, 0.35) if dice.chance(0.35) else 0
+        return replace(pen, slant=slant, arch=dice.uniform(-0.25, 0.4) if dice.chance(0.25) else 0)
+
     def line(self, pen: Pen, max_width: float, words: int) -> Stencil | None:
         """A line of up to `words` words. Zero asks for a lone digit, letter or very short word."""
         for _ in range(3):
@@ -100,6 +112,8 @@ class Composer:
         """A few short lines, as on a sign or an advert: in one pen, or each in its own."""
         dice, block = self.dice, Block()
         pen, varied, leading = self.pen(size), dice.chance(0.5), dice.log_uniform(0.08, 0.7)
+        if size > 18 and dice.chance(0.3):
+            pen = self._as_logo(pen)
         for index in range(count):
             if index and varied:
                 next_size = max(size * dice.log_uniform(0.4, 1.25), min(size, 11))

@@ -1,5 +1,6 @@
 """Turning a string into a tight coverage mask, from cached glyphs."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +35,8 @@ class Pen:
     stretch: float = 1.0
     tracking: float = 0.0  # in ems
     thickening: float = 0.0  # in ems
+    slant: float = 0.0  # how far uprights lean to the right, per unit of height
+    arch: float = 0.0  # how far the line's middle stands above its ends, in ems
     raster: str = "smooth"  # or, drawn at its own size on the pixel grid, "hinted" or "aliased"
     second_font: Font | None = None  # takes over after the first word
 
@@ -98,6 +101,15 @@ def _assemble(placed: list[tuple[int, _Glyph]], rows: int) -> np.ndarray:
     return cv2.transpose(sheet.reshape(-1, rows))
 
 
+def _bent(mask: np.ndarray, slant: float, rise: float) -> tuple[np.ndarray, int]:
+    """A mask slanted, and arched by `rise` pixels. Also returns how many rows were added above it."""
+    height, width = mask.shape
+    side, top = math.ceil(abs(slant) * height / 2), math.ceil(abs(rise))
+    y, x = np.mgrid[-top : height + top, -side : width + side].astype(np.float32)
+    y += rise * (0.5 - (2 * x / width - 1) ** 2)
+    return cv2.remap(mask, x + slant * (y - height / 2), y, cv2.INTER_LINEAR), top
+
+
 def _crop_to_ink(mask: np.ndarray, baseline: float, characters: int) -> Stencil | None:
     x, y, width, height = cv2.boundingRect(cv2.threshold(mask, _FAINT, 255, cv2.THRESH_BINARY)[1])
     return Stencil(mask[y : y + height, x : x + width], round(baseline - y), characters) if width else None
@@ -136,7 +148,11 @@ class Typesetter:
             )
             if scale_y > 1:  # enlarging softened the edges
                 mask = cv2.addWeighted(mask, scale_y, mask, 0, 128 * (1 - scale_y))
-        line = _crop_to_ink(mask, int(size * _ASCENT) * scale_y, characters)
+        baseline = int(size * _ASCENT) * scale_y
+        if pen.slant or pen.arch:
+            mask, added = _bent(mask, pen.slant, pen.arch * min(pen.size, mask.shape[1] / 4))
+            baseline += added
+        line = _crop_to_ink(mask, baseline, characters)
         if line is None or line.height < 0.4 * pen.size or _widest_gap(line.mask) > _MAX_GAP * line.height:
             return None
         return line
