@@ -36,9 +36,9 @@ class Stages:
         """The candidate lines in a level's uint8 responses."""
         return self._call("tracks_in", responses, pitch, line_height, least)
 
-    def tidied(self, lines: ArrayLike) -> np.ndarray:
-        """Lines joined, rid of overlaps and in reading order."""
-        return self._call("tidied", _rows(lines, 6))
+    def tidied(self, lines: ArrayLike, lifted: tuple[int, ...] = ()) -> np.ndarray:
+        """Lines joined, rid of overlaps and in reading order. Rows `lifted` passed only for their size."""
+        return self._call("tidied", _rows(lines, 6), lifted)
 
     def _pixels(self, rgb: np.ndarray) -> object:
         return self._module.Pixels(rgb, PixelFormat.RGB)

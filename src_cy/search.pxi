@@ -255,7 +255,7 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
         if goal == FIRST_LINE and workspace.lines.count > 0:
             break
     # A wrong "no text" costs the most, so levels that lie far apart get a look between them first.
-    if workspace.lines.count == 0 and settings.level_stride > 2:
+    if goal != CANDIDATES and workspace.lines.count == 0 and settings.level_stride > 2:
         for index in reversed(range(FIRST_CHEAP_LEVEL, count_levels(settings, image))):
             between = level_for(settings, image, lowest_line(settings, index))
             if not search_level(&search, between, goal):

@@ -66,10 +66,10 @@ def tracks_in(Scratch scratch, responses, double pitch, double line_height, int 
     return lines_to_array(&scratch.workspace.lines)
 
 
-def tidied(Scratch scratch, lines):
+def tidied(Scratch scratch, lines, lifted):
     clear(&scratch.workspace.lines)
-    for left, right, y, slope, height, score in lines:
+    for n, (left, right, y, slope, height, score) in enumerate(lines):
         append(&scratch.workspace.lines,
-               Line(left, right, y, slope, height, score, right - left, 0, 0, False, False, False))
+               Line(left, right, y, slope, height, score, right - left, 0, 0, n in lifted, False, False))
     tidy(&scratch.workspace.lines)
     return lines_to_array(&scratch.workspace.lines)

@@ -48,8 +48,8 @@ def line(left, right, y, height=20, score=0.9):
     return left, right, y, 0, height, score
 
 
-def tidied(*lines):
-    return [tuple(row) for row in Stages().tidied(lines)[:, [0, 1, 2, 4]].round().tolist()]
+def tidied(*lines, lifted=()):
+    return [tuple(row) for row in Stages().tidied(lines, lifted)[:, [0, 1, 2, 4]].round().tolist()]
 
 
 def test_pieces_and_repeats_of_a_line_become_one():
@@ -74,6 +74,13 @@ def test_a_paragraph_taken_for_one_line_gives_way_however_sure_it_is():
 
 def test_a_sure_small_line_may_lie_in_a_headings_box():
     assert len(tidied(line(0, 900, 100, 150), line(500, 700, 165, 15, score=0.97))) == 2
+
+
+def test_a_box_that_passed_only_for_its_size_gives_way_to_a_solid_line_but_not_to_a_speck():
+    cover, title, speck = line(0, 400, 200, 300), line(50, 250, 99, score=0.97), line(50, 70, 99, score=0.97)
+    assert len(tidied(cover, title)) == 2
+    assert tidied(cover, title, lifted=(0,)) == [(50, 250, 99, 20)]
+    assert tidied(cover, speck, lifted=(0,)) == [(0, 400, 200, 300)]
 
 
 def test_a_line_that_loses_takes_no_other_with_it():

@@ -43,16 +43,34 @@ def assert_one_box_each(found, expected):
     [
         ((3840, 2160), ((3700, 2142), "Saved at 10:42 today", 12, "black")),
         ((600, 15000), ((20, 14978), "This is the last line", 16, "black")),
-        ((200, 200), ((90, 80), "7", 42, "black")),
         ((200, 200), ((90, 80), "4", 30, "black")),
         ((1500, 400), ((30, 0), "Harbour", 360, "black")),
         ((3000, 60), ((5, 20), "The ferry leaves from platform nine at noon. " * 8, 16, "black")),
     ],
-    ids=["corner of a screen", "end of a long page", "lone 7", "lone 4", "fills the image", "long line"],
+    ids=["corner of a screen", "end of a long page", "lone 4", "fills the image", "long line"],
 )
 def test_it_finds_a_line_as_one_box(size, line):
     image, boxes = written(size, line)
     assert_one_box_each(Detector().detect(image), boxes)
+
+
+@pytest.mark.parametrize("digit", "0123456789")
+def test_it_finds_a_lone_30_px_digit(digit):
+    image, boxes = written((640, 480), ((300, 120), digit, 42, "black"))
+    assert_one_box_each(Detector().detect(image), boxes)
+
+
+def test_a_search_that_finds_nothing_looks_between_its_coarse_levels():
+    rgb = np.asarray(written((600, 200), ((30, 60), "Harbour", 64, "black"))[0])
+    # So strict a scanner proposes the word only from a level that fits it well.
+    model, rescued = load_model("default")._replace(least_response=0.9), []
+    for min_height in np.linspace(6, 10, 9):
+        for least_support in range(4, 16, 2):
+            engine = Engine(model, min_height=min_height, least_support=least_support)
+            if not len(engine.lines(rgb, checked=False)):
+                rescued.append(len(engine.lines(rgb)))
+                assert engine.has_text(rgb, PixelFormat.RGB) == bool(rescued[-1])
+    assert max(rescued) == 1
 
 
 @pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT"])
