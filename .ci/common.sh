@@ -5,7 +5,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 need_packages() {
-    if ! dpkg-query --show --showformat='${Status}\n' "$@" 2>&1 | grep -v 'ok installed' >/dev/null; then
+    local states
+    # The query fails for a package that it has never seen, and lists one that was removed.
+    if states=$(dpkg-query --show --showformat='${Status}\n' "$@" 2>/dev/null) &&
+        ! grep -qv 'ok installed' <<<"$states"; then
         return
     fi
     apt-get update -qq
