@@ -16,6 +16,7 @@ cdef enum:
     RIM_CELLS = 2  # at each end of a run: text fades out there, so its score leaves them out
     OPEN_END = 2  # a run that stops fewer cells than this from the strip's end may go on beyond it
 
+cdef double FAINT_LOGIT = -0.5  # cells under this have little say in where a line's edges lie
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
 # A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
@@ -119,7 +120,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
         logit = min(logit_at(columns, cell), SURE_LOGIT)
         if first + rim <= cell < stop - rim:
             logits += logit
-        weight = max(logit + 0.5, 0) + 0.1
+        weight = max(logit - FAINT_LOGIT, 0) + 0.1
         top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
         x = (cell + 0.5) * CELL_WIDTH
         add_point(&fit, x, (top + bottom) / 2, weight)
@@ -148,6 +149,8 @@ cdef double score_of(const Line* line, const Image* image, Scoring scoring) noex
         evidence += scoring.size_bonus * min(size / LARGE_LINE, 1.0)
     elif image.height > LARGEST_CROP:  # a whole picture, seen from afar, looks like one character
         evidence -= 2.5 * scoring.size_bonus
+    else:  # a thumbnail can too, but what fills a crop is no speck
+        evidence += 0.35 * scoring.size_bonus
     return 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
 
 

@@ -73,7 +73,7 @@ def test_a_search_that_finds_nothing_looks_between_its_coarse_levels():
     assert max(rescued) == 1
 
 
-@pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT"])
+@pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT", "42"])
 @pytest.mark.parametrize("font_size", [16, 40, 120])
 def test_it_finds_a_line_cropped_with_no_margin(text, font_size):
     image, (box,) = written((1200, 200), ((10, 10), text, font_size, "black"))
