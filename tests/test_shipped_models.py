@@ -43,11 +43,12 @@ def assert_one_box_each(found, expected):
     [
         ((3840, 2160), ((3700, 2142), "Saved at 10:42 today", 12, "black")),
         ((600, 15000), ((20, 14978), "This is the last line", 16, "black")),
+        ((200, 200), ((90, 80), "7", 42, "black")),
         ((200, 200), ((90, 80), "4", 30, "black")),
         ((1500, 400), ((30, 0), "Harbour", 360, "black")),
         ((3000, 60), ((5, 20), "The ferry leaves from platform nine at noon. " * 8, 16, "black")),
     ],
-    ids=["corner of a screen", "end of a long page", "lone 4", "fills the image", "long line"],
+    ids=["corner of a screen", "end of a long page", "lone 7", "lone 4", "fills the image", "long line"],
 )
 def test_it_finds_a_line_as_one_box(size, line):
     image, boxes = written(size, line)
