@@ -8,8 +8,7 @@ import pytest
 from fasttext_det import refiner, scanner
 from fasttext_det.engine import Engine
 from fasttext_det.stages import Stages
-from fasttext_det.training import scanner_kernels
-from fasttext_det.training.learners import RefinerLearner
+from fasttext_det.training import refiner_kernels, scanner_kernels
 from fasttext_det.training.refiner_kernels import RefinerPasses
 
 
@@ -66,11 +65,11 @@ def test_refiner_gradients_match_finite_differences():
     def loss(trial):
         parts = scanner.named_views(trial, refiner.SHAPES)
         answers = np.array([naive.float_refiner(refiner.LAYERS, parts, strip / 16) for strip in strips])
-        return RefinerLearner.loss(answers, targets)[0].sum()
+        return refiner_kernels.loss(answers, targets)[0].sum()
 
     passes = RefinerPasses(2, 5)
     gradient = passes.start(weights)
-    losses, of_answers = RefinerLearner.loss(passes.forward(strips), targets)
+    losses, of_answers = refiner_kernels.loss(passes.forward(strips), targets)
     passes.backward(of_answers)
     assert losses.sum() == pytest.approx(loss(weights), rel=1e-4)
     assert_gradient(loss, weights, gradient, refiner.SHAPES, 1e-8, 1e-3)

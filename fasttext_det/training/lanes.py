@@ -1,7 +1,7 @@
-"""A vector of 16 floats for Numba kernels, which lets them keep a tile of sums in registers.
+"""Vectors of floats for Numba kernels, which let them keep a tile of sums in registers.
 
-LLVM maps it to whatever vectors the processor has. Indices are into flat float32 arrays and are not checked.
-Numba's cache does not notice edits here: delete `__pycache__` after one.
+LLVM maps them to whatever vectors the processor has. A count of lanes must be a constant. Indices are into
+flat float32 arrays and are not checked. Numba's cache does not notice edits here: delete `__pycache__` after one.
 """
 
 from collections.abc import Callable
@@ -14,24 +14,21 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import models, register_model
 
 # Kernels call an intrinsic without its first argument, which a type checker cannot know.
-intrinsic: Callable[[Any], Callable[..., Any]] = numba_intrinsic
+intrinsic: Callable[[Any], Callable[..., Any]] = numba_intrinsic(prefer_literal=True)
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
-
-
-_lanes = _Lanes()
+    def __init__(self, count: int) -> None:
+        super().__init__(name=f"Lanes{count}")
+        self.vector = ir.VectorType(ir.FloatType(), count)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -39,62 +36,60 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(data, [arguments[1]])
 
 
-def _fill(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
-
-
 @intrinsic
 def zeros(_typing: Any) -> Any:
-    return _lanes(), lambda *_: ir.Constant(_VECTOR, None)
+    lanes = _Lanes(LANES)
+    return lanes(), lambda *_: ir.Constant(lanes.vector, None)
 
 
 @intrinsic
-def load(_typing: Any, array: Any, _index: Any) -> Any:
+def load(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
+    lanes = _Lanes(count.literal_value)
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4, typ=_VECTOR)
+        return builder.load(builder.bitcast(address, lanes.vector.as_pointer()), align=4, typ=lanes.vector)
 
-    return _lanes(array, types.intp), generate
+    return lanes(array, types.intp, count), generate
 
 
 @intrinsic
-def broadcast(_typing: Any, array: Any, _index: Any) -> Any:
+def broadcast(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
     """One element in every lane."""
+    lanes = _Lanes(count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _fill(builder, builder.load(_address(context, builder, signature, arguments)))
+        value, index = builder.load(_address(context, builder, signature, arguments)), ir.IntType(32)
+        first = builder.insert_element(ir.Constant(lanes.vector, None), value, index(0))
+        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, lanes.vector.count), None))
 
-    return _lanes(array, types.intp), generate
+    return lanes(array, types.intp, count), generate
 
 
 @intrinsic
-def store(_typing: Any, array: Any, _index: Any, _value: Any) -> Any:
+def store(_typing: Any, array: Any, _index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        builder.store(arguments[2], builder.bitcast(address, lanes.vector.as_pointer()), align=4)
 
-    return types.none(array, types.intp, _lanes), generate
-
-
-@intrinsic
-def multiply_add(_typing: Any, _a: Any, _b: Any, _total: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), arguments
-        )
-
-    return _lanes(_lanes, _lanes, _lanes), generate
+    return types.none(array, types.intp, lanes), generate
 
 
 @intrinsic
-def sum_lanes(_typing: Any, _value: Any) -> Any:
+def multiply_add(_typing: Any, _a: Any, _b: Any, lanes: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
-        function = cgutils.get_or_insert_function(
-            builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32"
-        )
+        kind, name = ir.FunctionType(lanes.vector, [lanes.vector] * 3), f"llvm.fmuladd.v{lanes.vector.count}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return lanes(lanes, lanes, lanes), generate
+
+
+@intrinsic
+def sum_lanes(_typing: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), lanes.vector])
+        name = f"llvm.vector.reduce.fadd.v{lanes.vector.count}f32"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(function, [ir.FloatType()(0), arguments[0]], fastmath=("reassoc",))
 
-    return types.float32(_lanes), generate
+    return types.float32(lanes), generate

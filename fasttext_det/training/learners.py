@@ -6,9 +6,8 @@ import numpy as np
 
 from fasttext_det import refiner, scanner
 from fasttext_det.scanner import named_views
-from fasttext_det.training import scanner_kernels
+from fasttext_det.training import refiner_kernels, scanner_kernels
 from fasttext_det.training.optimiser import Optimiser
-from fasttext_det.training.refiner_kernels import RefinerPasses
 
 
 class ScannerLearner:
@@ -51,14 +50,12 @@ class ScannerLearner:
 
 class RefinerLearner:
     GROUP = 6  # strips per pass, whose maps then fit in the cache; a batch is a multiple of it
-    EDGE_WEIGHT = 2.0
-    FEW_CELLS = 16
     DECAY = 0.2  # with much less, the maps grow until they are clipped, and stop learning
 
     def __init__(self, weights: np.ndarray, columns: int) -> None:
         matrices = {name: (-1, shape[-1]) for name, shape in refiner.SHAPES.items() if len(shape) > 1}
         self.optimiser = Optimiser(weights, refiner.SHAPES, matrices, decay=self.DECAY)
-        self._passes = RefinerPasses(self.GROUP, columns)
+        self._passes = refiner_kernels.RefinerPasses(self.GROUP, columns)
 
     @staticmethod
     def first_weights(rng: np.random.Generator) -> np.ndarray:
@@ -71,31 +68,12 @@ class RefinerLearner:
         return weights
 
     def step(self, strips: np.ndarray, targets: np.ndarray, rate: float, progress: float) -> np.ndarray:
-        """`targets` is (N, columns, 6), like the answers, with NaN for either. Returns each strip's loss."""
+        """Returns each strip's loss."""
         weights = self.optimiser.weights
         gradient, losses = self._passes.start(weights), np.empty(len(strips), np.float32)
         for start in range(0, len(strips), self.GROUP):
             group = slice(start, start + self.GROUP)
-            losses[group], of_answers = self.loss(self._passes.forward(strips[group]), targets[group])
+            losses[group], of_answers = refiner_kernels.loss(self._passes.forward(strips[group]), targets[group])
             self._passes.backward(of_answers / len(strips))
         self.optimiser.step(gradient, rate, progress)
         return losses
-
-    @classmethod
-    def loss(cls, answers: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Cross-entropy on the cells and a smoothed absolute error on the edges, with their gradient."""
-        cells, edges = slice(0, refiner.CELLS), slice(refiner.CELLS, refiner.CELLS + 2)
-        known, wanted = ~np.isnan(targets) / np.float32(targets.shape[1]), np.nan_to_num(targets)
-        # A lone character has few cells, which would otherwise count for little against its background.
-        boost = np.clip(cls.FEW_CELLS / (wanted[..., cells].sum((1, 2), keepdims=True) + 1), 1, 2.5)
-        known[..., cells] *= np.where(wanted[..., cells] > 0.5, boost, 1)
-        logits, errors = np.clip(answers[..., cells], -20, 20), answers[..., edges] - wanted[..., edges]
-        distances = np.sqrt(errors * errors + 0.02)
-        odds = np.exp(logits)
-        losses = np.concatenate(
-            [np.log1p(odds) - wanted[..., cells] * logits, cls.EDGE_WEIGHT * distances], axis=2
-        )
-        gradients = np.zeros_like(answers)
-        gradients[..., cells] = known[..., cells] * (odds / (1 + odds) - wanted[..., cells])
-        gradients[..., edges] = known[..., edges] * cls.EDGE_WEIGHT * errors / distances
-        return (known * losses).sum((1, 2)), gradients

@@ -5,6 +5,7 @@ out as [strip][row][x][channel], with zeros at each end of a row. A convolution 
 then the same matrix product, read through different tables of offsets.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,20 +14,22 @@ from numba import njit
 from fasttext_det import refiner
 from fasttext_det.scanner import named_views
 from fasttext_det.training.lanes import LANES, broadcast, load, multiply_add, store
+from fasttext_det.variants import active_variant
 
 MARGIN = 2  # positions of padding: the most that any layer reads
-_MAP_TOP = np.float32(refiner.MAP_TOP / 2**refiner.MAP_BITS)  # where the engine's bytes saturate
+EDGE_WEIGHT, FEW_CELLS = 2, 16  # for `loss`
+_MAP_STEP = np.float32(2.0**-refiner.MAP_BITS)
+_MAP_TOP = refiner.MAP_TOP * _MAP_STEP  # where the engine's bytes saturate
+# Six rows of sums must fit in the registers. The width does not change the result.
+_WIDE_TILE = 2 * LANES if active_variant() == "avx512" else LANES
 
 
-@njit(nogil=True, cache=True)
-def _add_product(
+@njit(inline="always")
+def _add_tiles(
     c: np.ndarray, c_rows: np.ndarray, a: np.ndarray, a_rows: np.ndarray, a_columns: np.ndarray,
-    b: np.ndarray, b_rows: np.ndarray, width: int,
+    b: np.ndarray, b_rows: np.ndarray, width: int, lanes: int,
 ) -> None:  # fmt: skip
-    """c[c_rows[i] + j] += sum over k of a[a_rows[i] + a_columns[k]] * b[b_rows[k] + j], for j up to `width`.
-
-    Six rows are summed at once. Where they run out, the last is repeated, and stores the same values again.
-    """
+    """Six rows are summed at once. Where they run out, the last is repeated, and stores the same values again."""
     last = len(c_rows) - 1
     for i in range(0, last + 1, 6):
         i1, i2, i3, i4, i5 = (
@@ -37,23 +40,35 @@ def _add_product(
             min(i + 5, last),
         )
         a0, a1, a2, a3, a4, a5 = a_rows[i], a_rows[i1], a_rows[i2], a_rows[i3], a_rows[i4], a_rows[i5]
-        for j in range(0, width, LANES):
-            s0, s1, s2 = load(c, c_rows[i] + j), load(c, c_rows[i1] + j), load(c, c_rows[i2] + j)
-            s3, s4, s5 = load(c, c_rows[i3] + j), load(c, c_rows[i4] + j), load(c, c_rows[i5] + j)
+        for j in range(0, width, lanes):
+            s0, s1, s2 = load(c, c_rows[i] + j, lanes), load(c, c_rows[i1] + j, lanes), load(c, c_rows[i2] + j, lanes)
+            s3, s4, s5 = load(c, c_rows[i3] + j, lanes), load(c, c_rows[i4] + j, lanes), load(c, c_rows[i5] + j, lanes)
             for k in range(len(a_columns)):
-                row, column = load(b, b_rows[k] + j), a_columns[k]
-                s0 = multiply_add(broadcast(a, a0 + column), row, s0)
-                s1 = multiply_add(broadcast(a, a1 + column), row, s1)
-                s2 = multiply_add(broadcast(a, a2 + column), row, s2)
-                s3 = multiply_add(broadcast(a, a3 + column), row, s3)
-                s4 = multiply_add(broadcast(a, a4 + column), row, s4)
-                s5 = multiply_add(broadcast(a, a5 + column), row, s5)
+                row, column = load(b, b_rows[k] + j, lanes), a_columns[k]
+                s0 = multiply_add(broadcast(a, a0 + column, lanes), row, s0)
+                s1 = multiply_add(broadcast(a, a1 + column, lanes), row, s1)
+                s2 = multiply_add(broadcast(a, a2 + column, lanes), row, s2)
+                s3 = multiply_add(broadcast(a, a3 + column, lanes), row, s3)
+                s4 = multiply_add(broadcast(a, a4 + column, lanes), row, s4)
+                s5 = multiply_add(broadcast(a, a5 + column, lanes), row, s5)
             store(c, c_rows[i] + j, s0)
             store(c, c_rows[i1] + j, s1)
             store(c, c_rows[i2] + j, s2)
             store(c, c_rows[i3] + j, s3)
             store(c, c_rows[i4] + j, s4)
             store(c, c_rows[i5] + j, s5)
+
+
+@njit(nogil=True, cache=True)
+def _add_product(
+    c: np.ndarray, c_rows: np.ndarray, a: np.ndarray, a_rows: np.ndarray, a_columns: np.ndarray,
+    b: np.ndarray, b_rows: np.ndarray, width: int,
+) -> None:  # fmt: skip
+    """c[c_rows[i] + j] += sum over k of a[a_rows[i] + a_columns[k]] * b[b_rows[k] + j], for j up to `width`."""
+    if width % _WIDE_TILE == 0:
+        _add_tiles(c, c_rows, a, a_rows, a_columns, b, b_rows, width, _WIDE_TILE)
+    else:
+        _add_tiles(c, c_rows, a, a_rows, a_columns, b, b_rows, width, LANES)
 
 
 class _Wiring(NamedTuple):
@@ -74,7 +89,7 @@ def _convolve(
 ) -> None:
     for at in wiring.positions:
         for j in range(0, len(biases), LANES):
-            store(outputs, at + j, load(biases, j))
+            store(outputs, at + j, load(biases, j, LANES))
     _add_product(
         outputs, wiring.positions, inputs, wiring.corners, wiring.taps, masks, wiring.mask_rows, len(biases)
     )
@@ -115,6 +130,45 @@ def _inputs_backward(
         )
     for p in range(len(inputs)):
         of_inputs[p] = of_inputs[p] if (inputs[p] > 0) & (inputs[p] < _MAP_TOP) else np.float32(0)
+
+
+@njit(nogil=True, cache=True)
+def _interleave(strips: np.ndarray, first_map: np.ndarray) -> None:
+    count, _, rows, width = strips.shape
+    for n in range(count):
+        for y in range(rows):
+            out = first_map[n, y].ravel()[3 * MARGIN :]
+            for x in range(width):
+                for channel in range(3):
+                    out[3 * x + channel] = np.float32(strips[n, channel, y, x]) * _MAP_STEP
+
+
+@njit(nogil=True, cache=True)
+def loss(answers: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each strip's cross-entropy on the cells and smoothed absolute error on the edges, with their gradient.
+
+    `targets` is (N, columns, 6), like the answers, with NaN for either.
+    """
+    count, columns, outputs = targets.shape
+    losses, gradients = np.zeros(count), np.zeros(answers.shape, np.float32)
+    for n in range(count):
+        # A lone character has few cells, which would otherwise count for little against its background.
+        boost = min(max(FEW_CELLS / (np.nansum(targets[n, :, : refiner.CELLS]) + 1), 1), 2.5)
+        for column in range(columns):
+            for k in range(outputs):
+                answer, wanted = answers[n, column, k], targets[n, column, k]
+                if math.isnan(wanted):
+                    continue
+                if k < refiner.CELLS:
+                    logit, weight = min(max(answer, -20), 20), boost if wanted > 0.5 else 1
+                    odds = math.exp(logit)
+                    cost, slope = math.log1p(odds) - wanted * logit, odds / (1 + odds) - wanted
+                else:
+                    weight, cost = EDGE_WEIGHT, math.sqrt((answer - wanted) ** 2 + 0.02)
+                    slope = (answer - wanted) / cost
+                losses[n] += weight * cost / columns
+                gradients[n, column, k] = weight * slope / columns
+    return losses, gradients
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
@@ -159,9 +213,7 @@ class RefinerPasses:
         return self._weight_gradients
 
     def forward(self, strips: np.ndarray) -> np.ndarray:
-        for channel in range(3):
-            plane = self._maps[0][:, :, MARGIN:-MARGIN, channel]
-            np.multiply(strips[:, channel], np.float32(2.0**-refiner.MAP_BITS), out=plane)
+        _interleave(strips, self._maps[0])
         for n, layer in enumerate(refiner.LAYERS):
             masks, biases = self._parts[f"masks{n}"].ravel(), self._parts[f"biases{n}"]
             _convolve(

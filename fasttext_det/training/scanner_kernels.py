@@ -83,11 +83,11 @@ def _weighted_sum(
     for p in range(0, size, BLOCK):
         a = b = c = d = zeros()
         for t in range(len(taps)):
-            weight, start = broadcast(weights, t), taps[t] + p
-            a = multiply_add(weight, load(source, start), a)
-            b = multiply_add(weight, load(source, start + LANES), b)
-            c = multiply_add(weight, load(source, start + 2 * LANES), c)
-            d = multiply_add(weight, load(source, start + 3 * LANES), d)
+            weight, start = broadcast(weights, t, LANES), taps[t] + p
+            a = multiply_add(weight, load(source, start, LANES), a)
+            b = multiply_add(weight, load(source, start + LANES, LANES), b)
+            c = multiply_add(weight, load(source, start + 2 * LANES, LANES), c)
+            d = multiply_add(weight, load(source, start + 3 * LANES, LANES), d)
         store(out, at + p, a)
         store(out, at + p + LANES, b)
         store(out, at + p + 2 * LANES, c)
@@ -129,11 +129,11 @@ def _convolve_backward(
             a = b = c = d = zeros()
             ta, tb, tc, td = taps[t], taps[t + 1], taps[min(t + 2, last)], taps[min(t + 3, last)]
             for p in range(0, size, LANES):
-                gradient = load(gradients, at + p)
-                a = multiply_add(gradient, load(inputs, ta + p), a)
-                b = multiply_add(gradient, load(inputs, tb + p), b)
-                c = multiply_add(gradient, load(inputs, tc + p), c)
-                d = multiply_add(gradient, load(inputs, td + p), d)
+                gradient = load(gradients, at + p, LANES)
+                a = multiply_add(gradient, load(inputs, ta + p, LANES), a)
+                b = multiply_add(gradient, load(inputs, tb + p, LANES), b)
+                c = multiply_add(gradient, load(inputs, tc + p, LANES), c)
+                d = multiply_add(gradient, load(inputs, td + p, LANES), d)
             weight_gradients[t] += sum_lanes(a)
             weight_gradients[t + 1] += sum_lanes(b)
             if t + 3 <= last:  # a map has an even number of taps
