@@ -30,6 +30,7 @@ class Model(NamedTuple):
     least_logit: float  # a line runs on through the refiner's cells that answer more than this
     short_penalty: float  # specks mimic letters: a line loses this over (1 + its length in heights)
     size_bonus: float  # an image has few places for a large false alarm: a large line gains up to this much
+    sure_score: float  # a line that scores less is judged by three looks instead of one
     side_padding: float  # added to each side of a box, in line heights
     top_padding: float  # the same above and below
     min_height: float  # this and the next two are a Detector's defaults
@@ -46,6 +47,7 @@ SETTING_RANGES = {
     "least_logit": (-10, 10),
     "short_penalty": (0, 100),
     "size_bonus": (0, 100),
+    "sure_score": (0, 1),
     "side_padding": (0, 2),
     "top_padding": (0, 2),
     "min_height": (SMALLEST_MIN_HEIGHT, 1e6),

@@ -28,7 +28,8 @@ cdef void halve_row(const uint8_t* above, const uint8_t* below, uint8_t* out, in
     cdef vec ones = v_splat16(0x0101), quarter = v_splat16(1 << 13)
     cdef vec[2] sums
     cdef Py_ssize_t x = 0, half, at
-    while x + VECTOR_BYTES <= width:
+    while x < width and width >= VECTOR_BYTES:
+        x = min(x, width - VECTOR_BYTES)  # the last vector overlaps the one before
         for half in range(2):
             at = 2 * x + half * VECTOR_BYTES
             sums[half] = v_add16(v_dot_bytes(v_load(above + at), ones), v_dot_bytes(v_load(below + at), ones))
@@ -73,8 +74,7 @@ cdef bint build_octaves(Octaves* source, const Image* image, int threads) noexce
     source.image = image[0]
     source.channels = 1 if image.format == GREY else 3
     source.backdrop = choose_backdrop(image)
-    for channel in range(source.channels):
-        source.background[plane_of(image.format, channel)] = background_of(image, source.backdrop, channel)
+    find_background(image, source.backdrop, source.background)
 
     source.count = 0
     while True:

@@ -100,25 +100,30 @@ cdef inline int plane_of(int format, int channel) noexcept nogil:
     return 2 - channel if format == BGR or format == BGRA else channel
 
 
-cdef uint8_t background_of(const Image* image, int backdrop, int channel) noexcept nogil:
+cdef void find_background(const Image* image, int backdrop, uint8_t* colour) noexcept nogil:
     """The image is continued in this colour, so that text which touches the edge stands on its background.
 
     It is the median over the two diagonals. The border would not do: round tight capitals it is ink.
     """
-    cdef int[256] counts
+    cdef int[3][256] counts
     cdef const uint8_t* pixel
-    cdef int size = bytes_per_pixel(image.format), seen = 0, value = 0, side
-    cdef int64_t length = image.width + image.height, total = 2 * length, n, x, y
+    cdef int size = bytes_per_pixel(image.format), length = image.width + image.height
+    cdef int channels = min(size, 3), side, channel, value, seen
+    cdef int64_t n, x, y
     memset(counts, 0, sizeof(counts))
     for n in range(length):
         x, y = n * image.width // length, n * image.height // length
         for side in range(2):
             pixel = image.pixels + y * image.stride + (image.width - 1 - x if side else x) * size
-            counts[pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])] += 1
-    while 2 * (seen + counts[value]) < total:
-        seen += counts[value]
-        value += 1
-    return value
+            for channel in range(channels):
+                value = pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])
+                counts[channel][value] += 1
+    for channel in range(channels):
+        seen = value = 0
+        while seen + counts[channel][value] < length:
+            seen += counts[channel][value]
+            value += 1
+        colour[plane_of(image.format, channel)] = value
 
 
 cdef void split_row(const Image* image, int backdrop, int y, uint8_t* first, uint8_t* second,

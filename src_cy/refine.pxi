@@ -19,6 +19,8 @@ cdef enum:
 cdef double FAINT_LOGIT = -0.5  # cells under this have little say in where a line's edges lie
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
 cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
+cdef double LAST_CHANCE = 0.1  # and one this far under it there may pass at other scales
+cdef double[2] OTHER_SCALES = [0.83, 1.2]
 # A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
 cdef double TALLEST_SPECK = 20, TALL_PENALTY = 1.2
 cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
@@ -37,15 +39,17 @@ cdef struct Column:
 
 cdef struct Scoring:
     double threshold
-    double least_logit  # fasttext_det/model.py explains these three
+    double least_logit  # fasttext_det/model.py explains these four
     double short_penalty
     double size_bonus
+    double sure_score
 
 cdef struct RefinerMemory:
     StripPixels pixels
     Buffer maps
     Buffer columns
     Lines pending
+    Lines runs
 
 
 cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler,
@@ -110,17 +114,22 @@ cdef int end_of_run(const Column* columns, int cells, int first, double least_lo
     return stop
 
 
+cdef double mean_logit(const Column* columns, int first, int stop) noexcept nogil:
+    cdef int cell, rim = min(<int>RIM_CELLS, (stop - first - 1) // 3)
+    cdef double total = 0
+    for cell in range(first + rim, stop - rim):
+        total += min(logit_at(columns, cell), SURE_LOGIT)
+    return total / (stop - first - 2 * rim)
+
+
 cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int stop) noexcept nogil:
     """Its score is the run's mean logit."""
-    cdef double step = strip.view.step, top, bottom, x, logit, weight, heights = 0, logits = 0
+    cdef double step = strip.view.step, top, bottom, x, weight, heights = 0
     cdef Fit fit = Fit(0, 0, 0, 0, 0)
     cdef Line line
-    cdef int cell, rim = min(<int>RIM_CELLS, (stop - first - 1) // 3)
+    cdef int cell
     for cell in range(first, stop):
-        logit = min(logit_at(columns, cell), SURE_LOGIT)
-        if first + rim <= cell < stop - rim:
-            logits += logit
-        weight = max(logit - FAINT_LOGIT, 0) + 0.1
+        weight = max(min(logit_at(columns, cell), SURE_LOGIT) - FAINT_LOGIT, 0) + 0.1
         top, bottom = edge_at(columns[cell // CELLS].top, -1), edge_at(columns[cell // CELLS].bottom, 1)
         x = (cell + 0.5) * CELL_WIDTH
         add_point(&fit, x, (top + bottom) / 2, weight)
@@ -134,7 +143,7 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     line.left, line.right = strip.view.x + line.left * step, strip.view.x + line.right * step
     line.height *= step
     line.support *= step
-    line.score = logits / (stop - first - 2 * rim)
+    line.score = mean_logit(columns, first, stop)
     return line
 
 
@@ -162,17 +171,16 @@ cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
     return drift < WELL_CENTRED * ink and ink / WELL_SCALED < line.height < ink * WELL_SCALED
 
 
-cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
-                 Line candidate, Scoring scoring, Lines* out) noexcept nogil:
-    """Append the lines at a candidate that reach the threshold."""
+cdef bint find_runs(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler,
+                    const Octaves* source, Line candidate, Scoring scoring) noexcept nogil:
+    """Put a candidate's lines in `memory.runs`, with logits for scores. Returns false if memory ran out."""
     cdef const Column* columns
     cdef Strip strip
     cdef Line line
     cdef int cells, first, stop, width = source.image.width
-    cdef double growth, threshold = scoring.threshold
+    cdef double growth, score
     cdef bint open_left, open_right, unsure
-    cdef Scoring without_bonus = scoring
-    without_bonus.size_bonus = 0
+    clear(&memory.runs)
     clear(&memory.pending)
     append(&memory.pending, candidate)
     while memory.pending.count > 0:
@@ -180,8 +188,7 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
         candidate = memory.pending.items[memory.pending.count]
         cells = CELLS * strip_along(&candidate, width, &strip)
         if not read_strip(refiner, memory, resampler, source, &strip, cells // CELLS):
-            out.out_of_memory = True
-            return
+            return False
         columns = <const Column*>memory.columns.data
         stop = 0
         while stop < cells:
@@ -191,18 +198,58 @@ cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resam
                 continue
             stop = end_of_run(columns, cells, first, scoring.least_logit)
             line = line_of_run(columns, &strip, first, stop)
-            line.lifted = score_of(&line, &source.image, without_bonus) < threshold
-            line.score = score_of(&line, &source.image, scoring)
             line.passes = candidate.passes + 1
-            if shared_length(&line, &candidate) <= 0 or line.score < threshold - SECOND_CHANCE:
+            score = score_of(&line, &source.image, scoring)
+            if shared_length(&line, &candidate) <= 0 or score < scoring.threshold - SECOND_CHANCE:
                 continue
             open_left = first < OPEN_END and line.left > 0
             open_right = stop > cells - OPEN_END and line.right < width
-            unsure = (line.passes == 1 and line.score < threshold) or not sits_well(&line, &strip)
+            unsure = (line.passes == 1 and score < scoring.threshold) or not sits_well(&line, &strip)
             if line.passes < MAX_PASSES and (open_left or open_right or unsure):
                 growth = GROWTH * line.passes * line.height
                 set_ends(&line, line.left - open_left * growth, line.right + open_right * growth)
                 append(&memory.pending, line)
-            elif line.score >= threshold:
-                append(out, line)
-    out.out_of_memory |= memory.pending.out_of_memory
+            else:
+                append(&memory.runs, line)
+    return not (memory.pending.out_of_memory or memory.runs.out_of_memory)
+
+
+cdef bint look_again(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler,
+                     const Octaves* source, Line* line) noexcept nogil:
+    """Average a line's logit with those at other scales. Returns false if memory ran out.
+
+    Text is text at any of them, while most false alarms are a fluke of one.
+    """
+    cdef Line scaled = line[0]
+    cdef Strip strip
+    cdef int look, cells, first, stop
+    cdef double cell_width
+    for look in range(2):
+        scaled.height = OTHER_SCALES[look] * line.height
+        cells = CELLS * strip_along(&scaled, source.image.width, &strip)
+        if not read_strip(refiner, memory, resampler, source, &strip, cells // CELLS):
+            return False
+        cell_width = CELL_WIDTH * strip.view.step
+        first = max(0, min(<int>((line.left - strip.view.x) / cell_width + 0.5), cells - 1))
+        stop = max(first + 1, min(<int>((line.right - strip.view.x) / cell_width + 0.5), cells))
+        line.score += mean_logit(<const Column*>memory.columns.data, first, stop)
+    line.score /= 3
+    return True
+
+
+cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
+                 Line candidate, Scoring scoring, Lines* out) noexcept nogil:
+    """Append the lines at a candidate that reach the threshold."""
+    cdef Line line
+    cdef int n
+    cdef Scoring without_bonus = scoring
+    without_bonus.size_bonus = 0
+    out.out_of_memory |= not find_runs(refiner, memory, resampler, source, candidate, scoring)
+    for n in range(memory.runs.count):
+        line = memory.runs.items[n]
+        if scoring.threshold - LAST_CHANCE < score_of(&line, &source.image, scoring) < scoring.sure_score:
+            out.out_of_memory |= not look_again(refiner, memory, resampler, source, &line)
+        line.lifted = score_of(&line, &source.image, without_bonus) < scoring.threshold
+        line.score = score_of(&line, &source.image, scoring)
+        if line.score >= scoring.threshold:
+            append(out, line)

@@ -108,6 +108,12 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
         x += VECTOR_WORDS
 
 
+cdef inline bint is_blank_row(const Resampler* resampler, int y) noexcept nogil:
+    """Whether a row of the view lies beyond the image, and so is all background."""
+    cdef int64_t position = resampler.top + y * resampler.step, one = <int64_t>1 << POINT_BITS
+    return position <= -one or position >= resampler.octave.height * one
+
+
 cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plane_stride) noexcept nogil:
     """Write row `y` of the view into three planes."""
     cdef int64_t position = within_frame(resampler.top + y * resampler.step, resampler.octave.height)

@@ -69,116 +69,156 @@ cdef inline void store_fired(uint8_t* out, vec left, vec right, const Neuron* ne
     v_store(out, v_pack_bytes(fire(left, neuron, top), fire(right, neuron, top)))
 
 
+# A vector of bytes takes two vectors of sums, its `halves`. The end of a row often needs only one, and in a
+# small level that is much of the work. `halves` must be a constant, so that the loops unroll.
+
+cdef inline void compute_s1_vector(const ScannerWeights* weights, const uint8_t** inputs, Py_ssize_t channel,
+                                   Py_ssize_t x, uint8_t* out, int halves) noexcept nogil:
+    cdef const Neuron* neurons = &weights.s1_neurons[4 * channel]
+    cdef vec[4][2] sums
+    cdef vec[2] pixels
+    cdef vec pair
+    cdef Py_ssize_t row, column, m, half
+    for m in range(4):
+        sums[m][0] = sums[m][1] = v_splat32(neurons[m].start)
+    for row in range(6):
+        for column in range(3):
+            for half in range(halves):
+                pixels[half] = v_load(inputs[row] + 2 * (x + column) + half * VECTOR_BYTES)
+            for m in range(4):
+                pair = v_splat32(weights.c1[channel][row][column][m])
+                for half in range(halves):
+                    sums[m][half] = add_products(sums[m][half], pixels[half], pair)
+    for m in range(4):
+        store_fired(out + m * S1_ROW + x, sums[m][0], sums[m][1], &neurons[m], S1_TOP)
+
+
 cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
                          uint32_t spans) noexcept nogil:
     cdef const uint8_t* inputs[6]
-    cdef vec[4] left, right
-    cdef vec left_inputs, right_inputs, pair
-    cdef const Neuron* neurons
-    cdef Py_ssize_t channel, x, row, column, m
+    cdef uint8_t* out
+    cdef Py_ssize_t channel, x, row, n
     for channel in range(3):
-        neurons = &weights.s1_neurons[4 * channel]
+        out = rows.s1[y % 4][4 * channel]
         for row in range(6):
             inputs[row] = rows.pixels[(2 * y + row) % 6][channel]
-        x = 0
-        while x < width:
+        for n in range(blocks_of(width, VECTOR_BYTES)):
+            x = n * VECTOR_BYTES
             if not is_wanted(spans, 2 * x, 2 * VECTOR_BYTES):
-                x += VECTOR_BYTES
                 continue
-            for m in range(4):
-                left[m] = right[m] = v_splat32(neurons[m].start)
-            for row in range(6):
-                for column in range(3):
-                    left_inputs = v_load(inputs[row] + 2 * (x + column))
-                    right_inputs = v_load(inputs[row] + 2 * (x + column) + VECTOR_BYTES)
-                    for m in range(4):
-                        pair = v_splat32(weights.c1[channel][row][column][m])
-                        left[m] = add_products(left[m], left_inputs, pair)
-                        right[m] = add_products(right[m], right_inputs, pair)
-            for m in range(4):
-                store_fired(&rows.s1[y % 4][4 * channel + m][x], left[m], right[m], &neurons[m], S1_TOP)
-            x += VECTOR_BYTES
+            if width - x > VECTOR_WORDS:
+                compute_s1_vector(weights, inputs, channel, x, out, 2)
+            else:
+                compute_s1_vector(weights, inputs, channel, x, out, 1)
+
+
+cdef void repeat_s1_row(ScannerRows* rows, int y, int width) noexcept nogil:
+    cdef Py_ssize_t m, n
+    for m in range(12):
+        for n in range(blocks_of(width, VECTOR_BYTES)):
+            v_store(&rows.s1[y % 4][m][n * VECTOR_BYTES], v_load(&rows.s1[(y - 1) % 4][m][n * VECTOR_BYTES]))
+
+
+cdef inline void compute_s2_vector(const ScannerWeights* weights, ScannerRows* rows, int y, Py_ssize_t x,
+                                   int halves) noexcept nogil:
+    cdef const uint8_t* corner
+    cdef const int32_t* readers
+    cdef vec[14][2] totals
+    cdef vec[5][2] sums
+    cdef vec[2] inputs
+    cdef vec pair
+    cdef Py_ssize_t triplet, channel, row, column, m, half
+    for m in range(14):
+        totals[m][0] = totals[m][1] = v_splat32(weights.s2_neurons[m].start)
+    for triplet in range(4):
+        readers = weights.c2_readers[triplet]
+        for m in range(5):
+            sums[m][0], sums[m][1] = totals[readers[m]][0], totals[readers[m]][1]
+        for channel in range(3):
+            for row in range(4):
+                corner = &rows.s1[(2 * y + row) & 3][4 * channel + triplet][2 * x]
+                for column in range(2):
+                    for half in range(halves):
+                        inputs[half] = v_load(corner + 2 * column + half * VECTOR_BYTES)
+                    for m in range(5):
+                        pair = v_splat32(weights.c2[triplet][channel][row][column][m])
+                        for half in range(halves):
+                            sums[m][half] = add_products(sums[m][half], inputs[half], pair)
+        for m in range(5):
+            totals[readers[m]][0], totals[readers[m]][1] = sums[m][0], sums[m][1]
+    for m in range(14):
+        store_fired(&rows.s2[m][y % S2_RING][x], totals[m][0], totals[m][1], &weights.s2_neurons[m], S2_TOP)
 
 
 cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
                          uint32_t spans) noexcept nogil:
-    cdef const uint8_t* inputs
-    cdef const int32_t* readers
-    cdef vec[14] lefts, rights
-    cdef vec[5] left, right
-    cdef vec left_inputs, right_inputs, pair
-    cdef Py_ssize_t x = 0, triplet, channel, row, column, m
-    while x < width:
+    cdef Py_ssize_t x, n
+    for n in range(blocks_of(width, VECTOR_BYTES)):
+        x = n * VECTOR_BYTES
         if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
-            x += VECTOR_BYTES
             continue
-        for m in range(14):
-            lefts[m] = rights[m] = v_splat32(weights.s2_neurons[m].start)
-        for triplet in range(4):
-            readers = weights.c2_readers[triplet]
-            for m in range(5):
-                left[m], right[m] = lefts[readers[m]], rights[readers[m]]
-            for channel in range(3):
-                for row in range(4):
-                    inputs = &rows.s1[(2 * y + row) & 3][4 * channel + triplet][2 * x]
-                    for column in range(2):
-                        left_inputs = v_load(inputs + 2 * column)
-                        right_inputs = v_load(inputs + 2 * column + VECTOR_BYTES)
-                        for m in range(5):
-                            pair = v_splat32(weights.c2[triplet][channel][row][column][m])
-                            left[m] = add_products(left[m], left_inputs, pair)
-                            right[m] = add_products(right[m], right_inputs, pair)
-            for m in range(5):
-                lefts[readers[m]], rights[readers[m]] = left[m], right[m]
-        for m in range(14):
-            store_fired(&rows.s2[m][y % S2_RING][x], lefts[m], rights[m], &weights.s2_neurons[m], S2_TOP)
-        x += VECTOR_BYTES
+        if width - x > VECTOR_WORDS:
+            compute_s2_vector(weights, rows, y, x, 2)
+        else:
+            compute_s2_vector(weights, rows, y, x, 1)
 
 
-cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count,
-                            int width, uint32_t spans, uint8_t* out, ptrdiff_t stride) noexcept nogil:
-    """N1 and N2 for `count` rows of windows from row `y`. A load serves even windows or odd ones."""
-    cdef Py_ssize_t[S2_RING] ring
-    cdef vec[2][N1_ROWS] n2
+cdef inline void compute_response_vectors(const ScannerWeights* weights, const ScannerRows* rows,
+                                          const Py_ssize_t* ring, Py_ssize_t x, int count, uint8_t* out,
+                                          ptrdiff_t stride, int halves) noexcept nogil:
+    """Here one vector of sums has the even windows and one the odd, or else a single one has both."""
+    cdef vec[N1_ROWS][2] n2
     cdef vec[N1_ROWS] n1
     cdef vec[7] pairs
     cdef vec inputs, zero = v_splat16(0)
     cdef const uint8_t* corner
-    cdef Py_ssize_t x = 0, odd, m, column, row, window
+    cdef const uint8_t* at
+    cdef Py_ssize_t odd, m, column, row, window
+    for window in range(N1_ROWS):
+        n2[window][0] = n2[window][1] = v_splat32(weights.n2_neuron.start)
+    for m in range(14):
+        for odd in range(halves):
+            for window in range(N1_ROWS):
+                n1[window] = v_splat32(weights.n1_neurons[m].start)
+            for column in range(7):
+                corner = &rows.s2[m][0][x + odd + 2 * column]
+                for row in range(7):
+                    pairs[row] = v_splat32(weights.n1[m][column][row])
+                for row in range(S2_RING):
+                    at = corner + ring[row]
+                    inputs = v_settled(v_load(at) if halves == 2 else v_load_halves(at, at + 1))
+                    for window in range(N1_ROWS):
+                        if 0 <= row - window < 7:
+                            n1[window] = add_products(n1[window], inputs, pairs[row - window])
+            for window in range(N1_ROWS):
+                inputs = v_max16(fire(n1[window], &weights.n1_neurons[m], N1_TOP), zero)
+                n2[window][odd] = add_products(n2[window][odd], inputs, v_splat32(weights.n2[m]))
+    for window in range(count):
+        for odd in range(2):
+            n2[window][odd] = v_max16(fire(n2[window][odd], &weights.n2_neuron, RESPONSE_TOP), zero)
+        at = <const uint8_t*>n2[window] + halves * VECTOR_WORDS  # the odd windows
+        v_store(out + window * stride + x, v_add16(n2[window][0], v_shift_left16(v_load(at), 8)))
+
+
+cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count,
+                            int width, uint32_t spans, uint8_t* out, ptrdiff_t stride) noexcept nogil:
+    """N1 and N2 for `count` rows of windows from row `y`."""
+    cdef Py_ssize_t[S2_RING] ring
+    cdef Py_ssize_t x, n, row
     for row in range(S2_RING):
         ring[row] = (y + row) % S2_RING * S2_ROW
-    while x < width:
+    for n in range(blocks_of(width, VECTOR_BYTES)):
+        x = n * VECTOR_BYTES
         if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
-            x += VECTOR_BYTES
             continue
-        for odd in range(2):
-            for window in range(N1_ROWS):
-                n2[odd][window] = v_splat32(weights.n2_neuron.start)
-        for m in range(14):
-            for odd in range(2):
-                for window in range(N1_ROWS):
-                    n1[window] = v_splat32(weights.n1_neurons[m].start)
-                for column in range(7):
-                    corner = &rows.s2[m][0][x + odd + 2 * column]
-                    for row in range(7):
-                        pairs[row] = v_splat32(weights.n1[m][column][row])
-                    for row in range(S2_RING):
-                        inputs = v_settled(v_load(corner + ring[row]))
-                        for window in range(N1_ROWS):
-                            if 0 <= row - window < 7:
-                                n1[window] = add_products(n1[window], inputs, pairs[row - window])
-                for window in range(N1_ROWS):
-                    inputs = v_max16(fire(n1[window], &weights.n1_neurons[m], N1_TOP), zero)
-                    n2[odd][window] = add_products(n2[odd][window], inputs, v_splat32(weights.n2[m]))
-        for window in range(count):
-            for odd in range(2):
-                n2[odd][window] = v_max16(fire(n2[odd][window], &weights.n2_neuron, RESPONSE_TOP), zero)
-            v_store(out + window * stride + x, v_add16(n2[0][window], v_shift_left16(n2[1][window], 8)))
-        x += VECTOR_BYTES
-    for column in range(blocks_of(width, PART_WINDOWS)):  # a wide vector may have run over a flat part
-        if not is_wanted(spans, column * PART_WIDTH, PART_WIDTH):
-            for window in range(count):
-                memset(out + window * stride + column * PART_WINDOWS, 0, PART_WINDOWS)
+        if width - x > VECTOR_WORDS:
+            compute_response_vectors(weights, rows, ring, x, count, out, stride, 2)
+        else:
+            compute_response_vectors(weights, rows, ring, x, count, out, stride, 1)
+    for n in range(blocks_of(width, PART_WINDOWS)):  # a wide vector may have run over a flat part
+        if not is_wanted(spans, n * PART_WIDTH, PART_WIDTH):
+            for row in range(count):
+                memset(out + row * stride + n * PART_WINDOWS, 0, PART_WINDOWS)
 
 
 cdef uint32_t busy_spans(const Resampler* resampler, Tile tile, int row) noexcept nogil:
@@ -196,7 +236,7 @@ cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler*
                     ptrdiff_t stride) noexcept nogil:
     """Write the responses of up to TILE_COLUMNS columns of windows, in whole vectors, from `out` on."""
     cdef int s2_width = tile.columns + 13, s1_width = 2 * s2_width + 2
-    cdef int pixel_rows = 0, s1_rows = 0, s2_rows = 0, done = 0, count
+    cdef int pixel_rows = 0, s1_rows = 0, s2_rows = 0, done = 0, blank_rows = 0, count, y
     cdef uint32_t busy, next_busy, last_busy, inputs
     cdef uint32_t own_spans = ALL_SPANS >> (32 - 2 * blocks_of(tile.columns, PART_WINDOWS))
     aim(resampler, source, view, WINDOW_STEP * tile.column, 2 * s1_width + 4)
@@ -207,14 +247,20 @@ cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler*
         busy, next_busy, last_busy = next_busy, last_busy, busy_spans(resampler, tile, done + 2 * N1_ROWS)
         inputs = (busy | next_busy | last_busy) & own_spans
         inputs |= inputs << 1
+        if inputs & ~resampler.spans:  # the last rows lack these spans, so they cannot be repeated
+            blank_rows = 0
         want_spans(resampler, inputs)
         while s2_rows < done + count + 6:
             while s1_rows < 2 * s2_rows + 4:
                 while pixel_rows < 2 * s1_rows + 6:
-                    resample_row(resampler, WINDOW_STEP * tile.row + pixel_rows,
-                                 rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
+                    y = WINDOW_STEP * tile.row + pixel_rows
+                    resample_row(resampler, y, rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
+                    blank_rows = blank_rows + 1 if is_blank_row(resampler, y) else 0
                     pixel_rows += 1
-                compute_s1_row(weights, rows, s1_rows, s1_width, inputs)
+                if blank_rows >= 8:  # this row's pixels and the last one's: margins are much of a small level
+                    repeat_s1_row(rows, s1_rows, s1_width)
+                else:
+                    compute_s1_row(weights, rows, s1_rows, s1_width, inputs)
                 s1_rows += 1
             compute_s2_row(weights, rows, s2_rows, s2_width, inputs)
             s2_rows += 1

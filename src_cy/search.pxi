@@ -12,11 +12,10 @@ cdef enum Goal:
 
 cdef enum:
     SHARED_TILE_ROWS = 96  # rows of windows per task, when threads share a level
-    FIRST_CHEAP_LEVEL = 3  # at every third level, it has a twenty-seventh of the first one's pixels
     THREAD_CANDIDATES = 8  # with fewer candidates than this, a thread costs more than it saves
 
 # A line with this score wipes its responses from levels for lines up to this many times lower.
-cdef double SURE_SCORE = 0.92, WIPED_RATIO = 3.5
+cdef double WIPING_SCORE = 0.92, WIPED_RATIO = 3.5
 
 cdef struct Settings:
     # The model's own: fasttext_det/model.py explains them.
@@ -27,6 +26,7 @@ cdef struct Settings:
     double least_logit
     double short_penalty
     double size_bonus
+    double sure_score
     double side_padding
     double top_padding
     # The caller's.
@@ -78,6 +78,7 @@ cdef void release_workspace(Workspace* workspace) noexcept nogil:
             release(&memory.refiner.maps)
             release(&memory.refiner.columns)
             free(memory.refiner.pending.items)
+            free(memory.refiner.runs.items)
             free(memory.found.items)
             release(&workspace.threads[thread])
     release(&workspace.source.memory)
@@ -119,18 +120,14 @@ cdef int count_levels(const Settings* settings, const Image* image) noexcept nog
     return count
 
 
-cdef Level level_for(const Settings* settings, const Image* image, double height) noexcept nogil:
-    cdef double pitch = WINDOW_STEP * height / settings.ink_height
-    cdef int columns = <int>ceil(image.width / pitch), rows = <int>ceil(image.height / pitch)
-    return Level(height, pitch, columns, rows, NULL, round_up(columns, WIDEST_VECTOR))
-
-
 cdef Level level_at(const Settings* settings, const Image* image, int index) noexcept nogil:
     """A level that stands in for skipped ones looks for the middle of their range."""
     cdef double height = lowest_line(settings, index)
     if settings.level_stride > 1:
         height = sqrt(height * lowest_line(settings, index + 1))
-    return level_for(settings, image, height)
+    cdef double pitch = WINDOW_STEP * height / settings.ink_height
+    cdef int columns = <int>ceil(image.width / pitch), rows = <int>ceil(image.height / pitch)
+    return Level(height, pitch, columns, rows, NULL, round_up(columns, WIDEST_VECTOR))
 
 
 cdef inline size_t bytes_of(Level level) noexcept nogil:
@@ -178,10 +175,10 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
     cdef const Octaves* source = &search.workspace.source
     cdef ThreadMemory* memory = memory_of(search.workspace, thread)
     cdef Line line = search.workspace.candidates.items[task]
+    cdef Scoring scoring = Scoring(settings.threshold, settings.least_logit, settings.short_penalty,
+                                   settings.size_bonus, settings.sure_score)
     if finder.refiner.layer_count > 0:
-        refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line,
-               Scoring(settings.threshold, settings.least_logit, settings.short_penalty, settings.size_bonus),
-               &memory.found)
+        refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line, scoring, &memory.found)
     else:
         line.slope = 0
         line = verified(&finder.scanner, &memory.rows, &memory.resampler, source, settings.ink_height, line)
@@ -215,7 +212,7 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
     cdef int n
     for n in range(search.workspace.lines.count):
         line = &search.workspace.lines.items[n]
-        if (line.score >= SURE_SCORE and not line.lifted
+        if (line.score >= WIPING_SCORE and not line.lifted
                 and line.height < WIPED_RATIO * search.level.line_height):
             wipe_line(&search.level, line)
 
@@ -244,7 +241,6 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
     cdef const Settings* settings = &finder.settings
     cdef int index, n
     cdef Search search
-    cdef Level between
     cdef int status = load_image(workspace, image, settings.threads)
     if status != OK:
         return status
@@ -254,12 +250,6 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
             return OUT_OF_MEMORY
         if goal == FIRST_LINE and workspace.lines.count > 0:
             break
-    # A wrong "no text" costs the most, so levels that lie far apart get a look between them first.
-    if goal != CANDIDATES and workspace.lines.count == 0 and settings.level_stride > 2:
-        for index in reversed(range(FIRST_CHEAP_LEVEL, count_levels(settings, image))):
-            between = level_for(settings, image, lowest_line(settings, index))
-            if not search_level(&search, between, goal):
-                return OUT_OF_MEMORY
     if goal != CANDIDATES:
         join_lines(&workspace.candidates)  # the paper's grouping in scale; a refiner has left none
         check_candidates(&search)

@@ -93,10 +93,11 @@ cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept n
     cdef int16_t[MAX_STRIP_WIDTH] differences
     cdef uint8_t* row
     cdef vec scaled
+    cdef Py_ssize_t padded = round_up(width, VECTOR_BYTES)  # a loop's odd end costs more than whole vectors
     for channel in range(3):
         memset(pixels.column_sums, 0, width * sizeof(uint16_t))
         for y in range(CONTRAST_TOP, CONTRAST_TOP + CONTRAST_ROWS):
-            for x in range(width):
+            for x in range(padded):
                 pixels.column_sums[x] += pixels.raw[channel][y][x]
         average_locally(pixels, width, CONTRAST_ROWS)
         for x in range(width):
@@ -105,7 +106,7 @@ cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept n
     memset(pixels.column_sums, 0, width * sizeof(uint16_t))
     for channel in range(3):
         for y in range(CONTRAST_TOP, CONTRAST_TOP + CONTRAST_ROWS):
-            for x in range(width):
+            for x in range(padded):
                 difference = pixels.raw[channel][y][x] - pixels.means[channel][x]
                 pixels.column_sums[x] += max(difference, <int16_t>-difference)
     average_locally(pixels, width, 3 * CONTRAST_ROWS)
@@ -116,7 +117,7 @@ cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept n
     for channel in range(3):
         for y in range(STRIP_HEIGHT):
             row = out + (channel * STRIP_HEIGHT + y) * STRIP_ROW
-            for x in range(round_up(width, VECTOR_WORDS)):
+            for x in range(padded):
                 differences[x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
             x = 0
             while x < width:

@@ -1,6 +1,7 @@
 /* The vector primitives that the kernels are written over. All are exact, so every variant gives the same answer.
  *
  * A vec holds VECTOR_BYTES bytes, read as bytes, 16-bit words or 32-bit integers as each name says.
+ *   v_load_halves(p, q)         half a vector from p, then half from q
  *   v_add16, v_sub16, v_add32   wrap round
  *   v_scale16(a, b)             (a * b + 2^14) >> 15
  *   v_dot_bytes(u, s)           each word is u[2i] * s[2i] + u[2i+1] * s[2i+1]: u unsigned, s signed; must fit
@@ -31,6 +32,10 @@ VECTOR_OP int32_t read32(const void *p) { int32_t v; memcpy(&v, p, 4); return v;
 typedef __m512i vec;
 VECTOR_OP vec v_load(const void *p) { return _mm512_loadu_si512(p); }
 VECTOR_OP void v_store(void *p, vec a) { _mm512_storeu_si512(p, a); }
+VECTOR_OP vec v_load_halves(const void *p, const void *q) {
+    vec low = _mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)p));
+    return _mm512_inserti64x4(low, _mm256_loadu_si256((const __m256i *)q), 1);
+}
 /* Packing works on each 128 bits apart. */
 VECTOR_OP vec in_order(vec a) { return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), a); }
 VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
@@ -44,10 +49,12 @@ typedef __m256i vec;
 VECTOR_OP vec v_load(const void *p) { return _mm256_loadu_si256((const vec *)p); }
 VECTOR_OP void v_store(void *p, vec a) { _mm256_storeu_si256((vec *)p, a); }
 VECTOR_OP vec in_order(vec a) { return _mm256_permute4x64_epi64(a, 0xD8); }
+VECTOR_OP vec v_load_halves(const void *p, const void *q) {
+    vec low = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)p));
+    return _mm256_inserti128_si256(low, _mm_loadu_si128((const __m128i *)q), 1);
+}
 VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
-    vec low = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)(row + starts[0])));
-    vec both = _mm256_inserti128_si256(low, _mm_loadu_si128((const __m128i *)(row + starts[1])), 1);
-    return _mm256_shuffle_epi8(both, i);
+    return _mm256_shuffle_epi8(v_load_halves(row + starts[0], row + starts[1]), i);
 }
 #else
 #define VECTOR_NAME "SSE4"
@@ -56,6 +63,9 @@ VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
 typedef __m128i vec;
 VECTOR_OP vec v_load(const void *p) { return _mm_loadu_si128((const vec *)p); }
 VECTOR_OP void v_store(void *p, vec a) { _mm_storeu_si128((vec *)p, a); }
+VECTOR_OP vec v_load_halves(const void *p, const void *q) {
+    return _mm_unpacklo_epi64(_mm_loadl_epi64((const vec *)p), _mm_loadl_epi64((const vec *)q));
+}
 VECTOR_OP vec in_order(vec a) { return a; }
 VECTOR_OP vec v_gather(const uint8_t *row, const int32_t *starts, vec i) {
     return _mm_shuffle_epi8(v_load(row + starts[0]), i);
@@ -85,6 +95,9 @@ typedef int16x8_t vec;
 #define AS32(a) vreinterpretq_s32_s16(a)
 #define FROM32(a) vreinterpretq_s16_s32(a)
 VECTOR_OP vec v_load(const void *p) { return vreinterpretq_s16_u8(vld1q_u8((const uint8_t *)p)); }
+VECTOR_OP vec v_load_halves(const void *p, const void *q) {
+    return vreinterpretq_s16_u8(vcombine_u8(vld1_u8((const uint8_t *)p), vld1_u8((const uint8_t *)q)));
+}
 VECTOR_OP void v_store(void *p, vec a) { vst1q_u8((uint8_t *)p, vreinterpretq_u8_s16(a)); }
 VECTOR_OP vec v_splat32(int32_t x) { return FROM32(vdupq_n_s32(x)); }
 VECTOR_OP vec v_add16(vec a, vec b) { return vaddq_s16(a, b); }
@@ -117,6 +130,7 @@ typedef union { uint8_t u8[16]; int8_t s8[16]; int16_t s16[8]; int32_t s32[4]; }
 #define EACH(lane, count, value) { vec r; for (int n = 0; n < count; n++) r.lane[n] = value; return r; }
 VECTOR_OP int32_t saturate(int32_t x, int32_t low, int32_t high) { return x < low ? low : x > high ? high : x; }
 VECTOR_OP vec v_load(const void *p) { vec r; memcpy(&r, p, 16); return r; }
+VECTOR_OP vec v_load_halves(const void *p, const void *q) { vec r; memcpy(r.u8, p, 8); memcpy(r.u8 + 8, q, 8); return r; }
 VECTOR_OP void v_store(void *p, vec a) { memcpy(p, &a, 16); }
 VECTOR_OP vec v_splat32(int32_t x) EACH(s32, 4, x)
 VECTOR_OP vec v_add16(vec a, vec b) EACH(s16, 8, (int16_t)(a.s16[n] + b.s16[n]))

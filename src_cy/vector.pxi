@@ -10,6 +10,7 @@ cdef extern from "vector.h" nogil:
     int32_t read32(const void* address)
     void prefetch(const void* address, ptrdiff_t ahead)
     vec v_load(const void* address)
+    vec v_load_halves(const void* first, const void* second)
     void v_store(void* address, vec a)
     vec v_splat16(int16_t value)
     vec v_splat32(int32_t value)

@@ -31,6 +31,7 @@ def random_model(seed=0, with_refiner=False, **settings):
         least_logit=-0.5,
         short_penalty=1,
         size_bonus=1,
+        sure_score=0.95,
         side_padding=0.1,
         top_padding=0.1,
         min_height=12,

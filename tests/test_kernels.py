@@ -35,9 +35,23 @@ def test_a_view_at_step_one_is_the_image():
     np.testing.assert_array_equal(Stages().views(image, [0, 0, 1], 45, 20)[0], image.transpose(2, 0, 1))
 
 
-# Widths give window counts either side of a vector (16, 32, 64) and a tile (448); heights, of four rows.
+# Widths give window counts either side of a vector (16, 32, 64), half of one and a tile (448); heights, of
+# four rows.
 @pytest.mark.parametrize(
-    ("height", "width"), [(11, 3), (12, 61), (16, 65), (17, 128), (21, 129), (45, 76), (10, 257), (10, 1797)]
+    ("height", "width"),
+    [
+        (11, 3),
+        (12, 32),
+        (12, 33),
+        (12, 61),
+        (16, 65),
+        (17, 128),
+        (21, 129),
+        (45, 76),
+        (12, 77),
+        (10, 257),
+        (10, 1797),
+    ],
 )
 def test_whole_levels_equal_window_by_window_answers(height, width):
     model, image = made_up.random_model(width), made_up.noise(width, height, width)

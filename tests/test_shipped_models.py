@@ -4,11 +4,12 @@ import multiprocessing
 import sys
 from pathlib import Path
 
+import made_up
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from fasttext_det import Detector, drawn, scanner
+from fasttext_det import Detector, drawn, refiner, scanner
 from fasttext_det.engine import Engine, PixelFormat
 from fasttext_det.model import SHIPPED_MODELS, load_model
 from fasttext_det.stages import Stages
@@ -61,17 +62,31 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-def test_a_search_that_finds_nothing_looks_between_its_coarse_levels():
-    rgb = np.asarray(written((600, 200), ((30, 60), "Harbour", 64, "black"))[0])
-    # So strict a scanner proposes the word only from a level that fits it well.
-    model, rescued = load_model("default")._replace(least_response=0.9), []
-    for min_height in np.linspace(6, 10, 9):
-        for least_support in range(4, 16, 2):
-            engine = Engine(model, min_height=min_height, least_support=least_support)
-            if not len(engine.lines(rgb, checked=False)):
-                rescued.append(len(engine.lines(rgb)))
-                assert engine.has_text(rgb, PixelFormat.RGB) == bool(rescued[-1])
-    assert max(rescued) == 1
+def test_a_doubtful_lines_logit_is_the_mean_of_three_scales():
+    image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
+    rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), 0.5))
+    model = load_model("default")._replace(short_penalty=0, size_bonus=0, threshold=0.7, max_height=40)
+    once, thrice = (
+        max(Engine(model, min_height=20, sure_score=sure).lines(rgb), key=lambda line: line[1] - line[0])
+        for sure in (0, 1)
+    )
+    np.testing.assert_array_equal(once[:5], thrice[:5])
+
+    def logit_of(score):
+        return (2 * score - 1) / np.sqrt(score * (1 - score))
+
+    def logit_at(scale):
+        left, right, y, _, height, _ = once
+        step = scale * height / refiner.STRIP_INK
+        columns = round((right - left + 2.2 * scale * height) / step / refiner.COLUMN_WIDTH)
+        spare = (refiner.COLUMN_WIDTH * columns - (right - left) / step) / 2
+        answers = Stages().answers(Engine(model), rgb, [left - spare * step, y - 16 * step, step, 0], columns)
+        outside = round(spare / 2) + 2
+        return np.minimum(answers[:, :4].ravel()[outside:-outside] / 256, 6).mean()
+
+    logits = [logit_of(once[5]), logit_at(0.83), logit_at(1.2)]
+    assert abs(logits[0] - np.mean(logits)) > 0.05
+    assert logit_of(thrice[5]) == pytest.approx(np.mean(logits), abs=0.01)
 
 
 @pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT", "42"])

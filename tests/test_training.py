@@ -14,15 +14,18 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fasttext_det import Detector
 from fasttext_det.cli import main
+from fasttext_det.engine import Engine
 from fasttext_det.evaluation import read_labelled_folder
 from fasttext_det.model import load_model
+from fasttext_det.stages import Stages
 from fasttext_det.training import paper_recipe
+from fasttext_det.training.default_recipe import MINING
 from fasttext_det.training.learners import ScannerLearner
-from fasttext_det.training.real_scenes import cut_scene, join_words
+from fasttext_det.training.real_scenes import UNLABELLED_BELOW, cut_scene, join_words
 from fasttext_det.training.replay import Replay
-from fasttext_det.training.samples import with_background_flipped
+from fasttext_det.training.samples import strip_samples, with_background_flipped
 from fasttext_det.training.scenes import Scene
-from fasttext_det.training.targets import strip_targets, window_targets
+from fasttext_det.training.targets import is_unknown, strip_targets, window_targets
 
 
 def quads(*boxes):
@@ -119,6 +122,15 @@ def test_labels_follow_the_ink_through_a_real_scenes_warp(tmp_path):
             np.testing.assert_allclose([ink.min(0), ink.max(0) + 1], [line.min(0), line.max(0)], atol=reach)
             checked += 1
     assert checked > 10
+
+
+@pytest.mark.parametrize(("font_size", "spared"), [(12, True), (30, False)])
+def test_a_small_line_in_a_photo_that_passes_for_text_free_is_not_learnt_as_background(font_size, spared):
+    image = Image.new("RGB", (400, 200), "white")
+    ImageDraw.Draw(image).text((40, 80), "Harbour pictures", "black", ImageFont.load_default(font_size))
+    scene = Scene(np.asarray(image), quads(), quads(), overlooked_below=UNLABELLED_BELOW)
+    strip_samples(Stages(), scene, np.random.default_rng(0), Engine(load_model("default"), **MINING))
+    assert is_unknown(scene, *np.array([[80], [80 + 0.6 * font_size], [font_size]])) == spared
 
 
 def test_a_scanner_learns_to_tell_stripes_from_noise():

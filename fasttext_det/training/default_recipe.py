@@ -40,6 +40,7 @@ MINING: dict[str, Any] = {
     "least_logit": -0.5,
     "short_penalty": 0.5,
     "size_bonus": 0,
+    "sure_score": 0,
     "threshold": 0.35,
     "skip_flat": False,
 }
@@ -54,7 +55,7 @@ class Plan(NamedTuple):
 
 
 FROM_SCRATCH = Plan(
-    scanner_rounds=90, refiner_rounds=480, scanner_rate=0.004, refiner_rate=0.003, real_share=0.3
+    scanner_rounds=90, refiner_rounds=480, scanner_rate=0.004, refiner_rate=0.0035, real_share=0.3
 )
 ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0008, real_share=0.5)
 
@@ -71,6 +72,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         least_logit=-2,
         short_penalty=3,
         size_bonus=2.3,
+        sure_score=0.95,
         side_padding=0.22,
         top_padding=0.09,
         min_height=8,
@@ -121,7 +123,7 @@ class _Diet(NamedTuple):
 
 
 _LEVELS = _Diet(_make_levels, _learn_levels, batch=16, uses=3, memory=3)
-_STRIPS = _Diet(_make_strips, _learn_strips, batch=192, uses=2, memory=16)  # which hold 1.2 GB
+_STRIPS = _Diet(_make_strips, _learn_strips, batch=288, uses=3.5, memory=16)  # which hold 1.2 GB
 
 
 class _Stage(NamedTuple):

@@ -1,7 +1,8 @@
 """Vectors of floats for Numba kernels, which let them keep a tile of sums in registers.
 
 LLVM maps them to whatever vectors the processor has. A count of lanes must be a constant. Indices are into
-flat float32 arrays and are not checked. Numba's cache does not notice edits here: delete `__pycache__` after one.
+flat float32 arrays and are not checked.
+Numba's cache does not notice edits here: delete `__pycache__` after one.
 """
 
 from collections.abc import Callable
@@ -61,7 +62,9 @@ def broadcast(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value, index = builder.load(_address(context, builder, signature, arguments)), ir.IntType(32)
         first = builder.insert_element(ir.Constant(lanes.vector, None), value, index(0))
-        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, lanes.vector.count), None))
+        return builder.shuffle_vector(
+            first, first, ir.Constant(ir.VectorType(index, lanes.vector.count), None)
+        )
 
     return lanes(array, types.intp, count), generate
 
@@ -78,7 +81,10 @@ def store(_typing: Any, array: Any, _index: Any, lanes: Any) -> Any:
 @intrinsic
 def multiply_add(_typing: Any, _a: Any, _b: Any, lanes: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        kind, name = ir.FunctionType(lanes.vector, [lanes.vector] * 3), f"llvm.fmuladd.v{lanes.vector.count}f32"
+        kind, name = (
+            ir.FunctionType(lanes.vector, [lanes.vector] * 3),
+            f"llvm.fmuladd.v{lanes.vector.count}f32",
+        )
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return lanes(lanes, lanes, lanes), generate

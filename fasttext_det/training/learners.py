@@ -73,7 +73,9 @@ class RefinerLearner:
         gradient, losses = self._passes.start(weights), np.empty(len(strips), np.float32)
         for start in range(0, len(strips), self.GROUP):
             group = slice(start, start + self.GROUP)
-            losses[group], of_answers = refiner_kernels.loss(self._passes.forward(strips[group]), targets[group])
+            losses[group], of_answers = refiner_kernels.loss(
+                self._passes.forward(strips[group]), targets[group]
+            )
             self._passes.backward(of_answers / len(strips))
         self.optimiser.step(gradient, rate, progress)
         return losses

@@ -39,6 +39,7 @@ def _model(weights: np.ndarray) -> Model:
         least_logit=0,
         short_penalty=0,
         size_bonus=0,
+        sure_score=0,
         side_padding=0.4,
         top_padding=0.14,
         min_height=INK_HEIGHT,  # from scale 1

@@ -67,7 +67,9 @@ def _whole_scene(labelled: LabelledImage) -> Scene:
     scale = min(1.0, max(CACHED_SIDE / max(image.shape), 16 / lowest))
     if scale < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    labelled_from = min(UNLABELLED_BELOW, lowest) * scale if len(quads) else 0
+    if not len(quads):
+        return Scene(image, quads, quads, overlooked_below=UNLABELLED_BELOW * scale)
+    labelled_from = min(UNLABELLED_BELOW, lowest) * scale
     return Scene(image, join_words(quads[usable]) * scale, quads[~usable] * scale, labelled_from)
 
 
@@ -118,4 +120,5 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
         else:
             lost.append(quad)
     lines, ignored = (np.array(quads, np.float32).reshape(-1, 4, 2) for quads in (kept, lost))
-    return Scene(np.ascontiguousarray(image), lines, ignored, whole.labelled_from * scale)
+    limits = whole.labelled_from * scale, whole.overlooked_below * scale
+    return Scene(np.ascontiguousarray(image), lines, ignored, *limits)

@@ -29,7 +29,7 @@ def _add_tiles(
     c: np.ndarray, c_rows: np.ndarray, a: np.ndarray, a_rows: np.ndarray, a_columns: np.ndarray,
     b: np.ndarray, b_rows: np.ndarray, width: int, lanes: int,
 ) -> None:  # fmt: skip
-    """Six rows are summed at once. Where they run out, the last is repeated, and stores the same values again."""
+    """Six rows at a time. Where they run out, the last is repeated, and stores the same values again."""
     last = len(c_rows) - 1
     for i in range(0, last + 1, 6):
         i1, i2, i3, i4, i5 = (
@@ -40,9 +40,11 @@ def _add_tiles(
             min(i + 5, last),
         )
         a0, a1, a2, a3, a4, a5 = a_rows[i], a_rows[i1], a_rows[i2], a_rows[i3], a_rows[i4], a_rows[i5]
+        c0, c1, c2, c3, c4, c5 = c_rows[i], c_rows[i1], c_rows[i2], c_rows[i3], c_rows[i4], c_rows[i5]
         for j in range(0, width, lanes):
-            s0, s1, s2 = load(c, c_rows[i] + j, lanes), load(c, c_rows[i1] + j, lanes), load(c, c_rows[i2] + j, lanes)
-            s3, s4, s5 = load(c, c_rows[i3] + j, lanes), load(c, c_rows[i4] + j, lanes), load(c, c_rows[i5] + j, lanes)
+            s0, s1 = load(c, c0 + j, lanes), load(c, c1 + j, lanes)
+            s2, s3 = load(c, c2 + j, lanes), load(c, c3 + j, lanes)
+            s4, s5 = load(c, c4 + j, lanes), load(c, c5 + j, lanes)
             for k in range(len(a_columns)):
                 row, column = load(b, b_rows[k] + j, lanes), a_columns[k]
                 s0 = multiply_add(broadcast(a, a0 + column, lanes), row, s0)
@@ -51,12 +53,12 @@ def _add_tiles(
                 s3 = multiply_add(broadcast(a, a3 + column, lanes), row, s3)
                 s4 = multiply_add(broadcast(a, a4 + column, lanes), row, s4)
                 s5 = multiply_add(broadcast(a, a5 + column, lanes), row, s5)
-            store(c, c_rows[i] + j, s0)
-            store(c, c_rows[i1] + j, s1)
-            store(c, c_rows[i2] + j, s2)
-            store(c, c_rows[i3] + j, s3)
-            store(c, c_rows[i4] + j, s4)
-            store(c, c_rows[i5] + j, s5)
+            store(c, c0 + j, s0)
+            store(c, c1 + j, s1)
+            store(c, c2 + j, s2)
+            store(c, c3 + j, s3)
+            store(c, c4 + j, s4)
+            store(c, c5 + j, s5)
 
 
 @njit(nogil=True, cache=True)
@@ -64,7 +66,7 @@ def _add_product(
     c: np.ndarray, c_rows: np.ndarray, a: np.ndarray, a_rows: np.ndarray, a_columns: np.ndarray,
     b: np.ndarray, b_rows: np.ndarray, width: int,
 ) -> None:  # fmt: skip
-    """c[c_rows[i] + j] += sum over k of a[a_rows[i] + a_columns[k]] * b[b_rows[k] + j], for j up to `width`."""
+    """c[c_rows[i] + j] += sum over k of a[a_rows[i] + a_columns[k]] * b[b_rows[k] + j], for j < width."""
     if width % _WIDE_TILE == 0:
         _add_tiles(c, c_rows, a, a_rows, a_columns, b, b_rows, width, _WIDE_TILE)
     else:

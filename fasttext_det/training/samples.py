@@ -105,14 +105,15 @@ def _spare_unlabelled_text(scene: Scene, found: np.ndarray) -> None:
     corners = np.stack(
         [left, y - height / 2, right, y - height / 2, right, y + height / 2, left, y + height / 2], 1
     )
-    likely = corners[apart & (score > 0.85) & (right - left > 2 * height)].reshape(-1, 4, 2)
+    sure = (score > 0.85) if scene.labelled_from else (score > 0.7) & (height < scene.overlooked_below)
+    likely = corners[apart & sure & (right - left > 2 * height)].reshape(-1, 4, 2)
     scene.ignored = np.concatenate([scene.ignored, likely.astype(np.float32)])
 
 
 def strip_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
     """Strips on the labelled lines, on the scanner's candidates, and on the refiner's own mistakes."""
     found = miner.lines(scene.image)
-    if scene.labelled_from > 0:
+    if scene.labelled_from or scene.overlooked_below:
         _spare_unlabelled_text(scene, found)
     mistakes = _some(found[_off_the_labels(scene, found)], rng, 6).repeat(2, axis=0)
     labelled = labelled_lines(scene)

@@ -27,6 +27,7 @@ class Scene:
     lines: np.ndarray  # float32 (N, 4, 2), tight round each line's ink
     ignored: np.ndarray  # float32 (M, 4, 2), lines that count neither way; they may reach past the image
     labelled_from: float = 0  # in a real image, text lower than this may have no label
+    overlooked_below: float = 0  # a photo that passes for text-free may hold a rare line lower than this
 
 
 def line_heights(quads: np.ndarray) -> np.ndarray:
