@@ -142,7 +142,7 @@ class Checks:
         report("two callers: throughput over one", rates[1] / rates[0], ">=", 1.8, f"{rates[1]:.0f} images/s")
         large = mosaic(self.photos, 4000, 3000)
         require(shared.detect(large).to_dict() == detect(large).to_dict(), "threads=2 changes the boxes")
-        times = milliseconds_in_turns({1: detect, 2: shared.detect}, [large], rounds=4)
+        times = milliseconds_in_turns({1: detect, 2: shared.detect}, [large], rounds=20)
         report("threads=2 on 12 MP: speed over one", times[1] / times[2], ">=", 1.6, f"{times[2]:.0f} ms")
 
     def growth(self) -> None:
@@ -157,7 +157,7 @@ class Checks:
             "5.3": [mosaic(self.photos, 3072, 1728)],
             "50": [mosaic(self.photos, 8448, 5920)],
         }
-        times = detection_times(self.detector, images, rounds=2)
+        times = detection_times(self.detector, images, rounds=12)
         costs = {name: 3e6 * times[name] / sum(each.size for each in images[name]) for name in images}
         for name, cost in costs.items():
             detail = f"{cost:.1f} ms per megapixel"

@@ -109,15 +109,19 @@ cdef void find_background(const Image* image, int backdrop, uint8_t* colour) noe
     cdef const uint8_t* pixel
     cdef int size = bytes_per_pixel(image.format), length = image.width + image.height
     cdef int channels = min(size, 3), side, channel, value, seen
-    cdef int64_t n, x, y
+    cdef int x = 0, y = 0, x_rest = 0, y_rest = 0, _step
     memset(counts, 0, sizeof(counts))
-    for n in range(length):
-        x, y = n * image.width // length, n * image.height // length
+    for _step in range(length):
         for side in range(2):
             pixel = image.pixels + y * image.stride + (image.width - 1 - x if side else x) * size
             for channel in range(channels):
                 value = pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])
                 counts[channel][value] += 1
+        x_rest, y_rest = x_rest + image.width, y_rest + image.height
+        if x_rest >= length:
+            x, x_rest = x + 1, x_rest - length
+        if y_rest >= length:
+            y, y_rest = y + 1, y_rest - length
     for channel in range(channels):
         seen = value = 0
         while seen + counts[channel][value] < length:

@@ -40,8 +40,7 @@ cdef inline int tile_vectors(int channels) noexcept nogil:
 
 
 cdef inline void convolve_tile(const Layer* layer, const uint8_t** inputs, uint8_t** outputs, int channel,
-                               int vectors) noexcept nogil:
-    """`vectors` of channels must be a constant, so that the loops unroll."""
+                               Count* _vectors) noexcept nogil:
     cdef const int8_t* weights = layer.weights + 4 * channel * layer.blocks * layer.block_taps
     cdef const int16_t* gains = layer.gains + 2 * channel * layer.blocks
     cdef const int32_t* tap = layer.taps
@@ -49,7 +48,7 @@ cdef inline void convolve_tile(const Layer* layer, const uint8_t** inputs, uint8
     cdef vec[TILE_POSITIONS][2] sums, totals
     cdef vec[2] masks
     cdef vec four, packed
-    cdef Py_ssize_t n, v, _block
+    cdef Py_ssize_t n, v, _block, vectors = sizeof(Count)  # of channels
     for n in range(TILE_POSITIONS):
         for v in range(vectors):
             totals[n][v] = v_load(layer.biases + channel + v * VECTOR_INTS)
@@ -95,10 +94,10 @@ cdef void convolve(const Layer* layer, const uint8_t* source, uint8_t* out, int 
                 row, x = row + 1, 0
         if tile_vectors(layer.channels) == 2:
             for group in range(layer.channels // (2 * VECTOR_INTS)):
-                convolve_tile(layer, inputs, outputs, group * 2 * VECTOR_INTS, 2)
+                convolve_tile(layer, inputs, outputs, group * 2 * VECTOR_INTS, TWO)
         else:
             for group in range(layer.channels // VECTOR_INTS):
-                convolve_tile(layer, inputs, outputs, group * VECTOR_INTS, 1)
+                convolve_tile(layer, inputs, outputs, group * VECTOR_INTS, ONE)
     for row in range(layer.rows):
         memset(out + row * layer.row_stride + width * layer.position_stride, 0,
                MAP_MARGIN * layer.position_stride)

@@ -69,16 +69,16 @@ cdef inline void store_fired(uint8_t* out, vec left, vec right, const Neuron* ne
     v_store(out, v_pack_bytes(fire(left, neuron, top), fire(right, neuron, top)))
 
 
-# A vector of bytes takes two vectors of sums, its `halves`. The end of a row often needs only one, and in a
-# small level that is much of the work. `halves` must be a constant, so that the loops unroll.
+# A vector of bytes takes two vectors of sums, its halves. The end of a row often needs only one, and in a
+# small level that is much of the work.
 
 cdef inline void compute_s1_vector(const ScannerWeights* weights, const uint8_t** inputs, Py_ssize_t channel,
-                                   Py_ssize_t x, uint8_t* out, int halves) noexcept nogil:
+                                   Py_ssize_t x, uint8_t* out, Count* _halves) noexcept nogil:
     cdef const Neuron* neurons = &weights.s1_neurons[4 * channel]
     cdef vec[4][2] sums
     cdef vec[2] pixels
     cdef vec pair
-    cdef Py_ssize_t row, column, m, half
+    cdef Py_ssize_t row, column, m, half, halves = sizeof(Count)
     for m in range(4):
         sums[m][0] = sums[m][1] = v_splat32(neurons[m].start)
     for row in range(6):
@@ -107,9 +107,9 @@ cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y
             if not is_wanted(spans, 2 * x, 2 * VECTOR_BYTES):
                 continue
             if width - x > VECTOR_WORDS:
-                compute_s1_vector(weights, inputs, channel, x, out, 2)
+                compute_s1_vector(weights, inputs, channel, x, out, TWO)
             else:
-                compute_s1_vector(weights, inputs, channel, x, out, 1)
+                compute_s1_vector(weights, inputs, channel, x, out, ONE)
 
 
 cdef void repeat_s1_row(ScannerRows* rows, int y, int width) noexcept nogil:
@@ -120,14 +120,14 @@ cdef void repeat_s1_row(ScannerRows* rows, int y, int width) noexcept nogil:
 
 
 cdef inline void compute_s2_vector(const ScannerWeights* weights, ScannerRows* rows, int y, Py_ssize_t x,
-                                   int halves) noexcept nogil:
+                                   Count* _halves) noexcept nogil:
     cdef const uint8_t* corner
     cdef const int32_t* readers
     cdef vec[14][2] totals
     cdef vec[5][2] sums
     cdef vec[2] inputs
     cdef vec pair
-    cdef Py_ssize_t triplet, channel, row, column, m, half
+    cdef Py_ssize_t triplet, channel, row, column, m, half, halves = sizeof(Count)
     for m in range(14):
         totals[m][0] = totals[m][1] = v_splat32(weights.s2_neurons[m].start)
     for triplet in range(4):
@@ -158,14 +158,14 @@ cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y
         if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
             continue
         if width - x > VECTOR_WORDS:
-            compute_s2_vector(weights, rows, y, x, 2)
+            compute_s2_vector(weights, rows, y, x, TWO)
         else:
-            compute_s2_vector(weights, rows, y, x, 1)
+            compute_s2_vector(weights, rows, y, x, ONE)
 
 
 cdef inline void compute_response_vectors(const ScannerWeights* weights, const ScannerRows* rows,
                                           const Py_ssize_t* ring, Py_ssize_t x, int count, uint8_t* out,
-                                          ptrdiff_t stride, int halves) noexcept nogil:
+                                          ptrdiff_t stride, Count* _halves) noexcept nogil:
     """Here one vector of sums has the even windows and one the odd, or else a single one has both."""
     cdef vec[N1_ROWS][2] n2
     cdef vec[N1_ROWS] n1
@@ -173,7 +173,7 @@ cdef inline void compute_response_vectors(const ScannerWeights* weights, const S
     cdef vec inputs, zero = v_splat16(0)
     cdef const uint8_t* corner
     cdef const uint8_t* at
-    cdef Py_ssize_t odd, m, column, row, window
+    cdef Py_ssize_t odd, m, column, row, window, halves = sizeof(Count)
     for window in range(N1_ROWS):
         n2[window][0] = n2[window][1] = v_splat32(weights.n2_neuron.start)
     for m in range(14):
@@ -212,9 +212,9 @@ cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* ro
         if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
             continue
         if width - x > VECTOR_WORDS:
-            compute_response_vectors(weights, rows, ring, x, count, out, stride, 2)
+            compute_response_vectors(weights, rows, ring, x, count, out, stride, TWO)
         else:
-            compute_response_vectors(weights, rows, ring, x, count, out, stride, 1)
+            compute_response_vectors(weights, rows, ring, x, count, out, stride, ONE)
     for n in range(blocks_of(width, PART_WINDOWS)):  # a wide vector may have run over a flat part
         if not is_wanted(spans, n * PART_WIDTH, PART_WIDTH):
             for row in range(count):
@@ -254,8 +254,9 @@ cdef void scan_tile(const ScannerWeights* weights, ScannerRows* rows, Resampler*
             while s1_rows < 2 * s2_rows + 4:
                 while pixel_rows < 2 * s1_rows + 6:
                     y = WINDOW_STEP * tile.row + pixel_rows
-                    resample_row(resampler, y, rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
                     blank_rows = blank_rows + 1 if is_blank_row(resampler, y) else 0
+                    if blank_rows <= 6:  # after that, the ring holds the same row already
+                        resample_row(resampler, y, rows.pixels[pixel_rows % 6][0], PIXEL_ROW)
                     pixel_rows += 1
                 if blank_rows >= 8:  # this row's pixels and the last one's: margins are much of a small level
                     repeat_s1_row(rows, s1_rows, s1_width)

@@ -34,6 +34,20 @@ cdef enum:
     VECTOR_INTS = VECTOR_BYTES / 4
     WIDEST_VECTOR = 64  # rows are padded to this, so that buffers have one size in every variant
 
+# Counts that are known when compiling, as the sizes of types. A kernel that takes one is compiled once for
+# each, so that its loops unroll and its sums stay in registers; compilers will not reliably do that unasked.
+cdef struct One:
+    char[1] size
+cdef struct Two:
+    char[2] size
+
+ctypedef fused Count:
+    One
+    Two
+
+cdef One* ONE = NULL
+cdef Two* TWO = NULL
+
 
 cdef inline int blocks_of(int count, int size) noexcept nogil:
     return (count + size - 1) // size

@@ -77,7 +77,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         top_padding=0.09,
         min_height=8,
         max_height=math.inf,
-        threshold=0.86,
+        threshold=0.81,
         training={},
     )
 
