@@ -65,12 +65,22 @@ cdef inline vec fire(vec total, const Neuron* neuron, int top) noexcept nogil:
     return v_min16(v_scale16(total, v_splat32(neuron.gain)), v_splat16(top))
 
 
-cdef inline void store_fired(uint8_t* out, vec left, vec right, const Neuron* neuron, int top) noexcept nogil:
-    v_store(out, v_pack_bytes(fire(left, neuron, top), fire(right, neuron, top)))
+# A vector of bytes takes two vectors of sums, its halves. Next to a flat part or at the end of a row only one
+# is needed, which in a small level saves much of the work.
+
+cdef inline int halves_at(uint32_t spans, Py_ssize_t x, int width, int pixels_each) noexcept nogil:
+    """How many halves in a row are wanted from output `x` on, up to two."""
+    if not is_wanted(spans, pixels_each * x, pixels_each * VECTOR_WORDS):
+        return 0
+    x += VECTOR_WORDS
+    return 1 + (x < width and is_wanted(spans, pixels_each * x, pixels_each * VECTOR_WORDS))
 
 
-# A vector of bytes takes two vectors of sums, its halves. The end of a row often needs only one, and in a
-# small level that is much of the work.
+cdef inline void store_fired(uint8_t* out, const vec* sums, int halves, const Neuron* neuron,
+                             int top) noexcept nogil:
+    cdef vec fired = v_pack_bytes(fire(sums[0], neuron, top), fire(sums[halves - 1], neuron, top))
+    memcpy(out, &fired, halves * VECTOR_WORDS)
+
 
 cdef inline void compute_s1_vector(const ScannerWeights* weights, const uint8_t** inputs, Py_ssize_t channel,
                                    Py_ssize_t x, uint8_t* out, Count* _halves) noexcept nogil:
@@ -90,26 +100,26 @@ cdef inline void compute_s1_vector(const ScannerWeights* weights, const uint8_t*
                 for half in range(halves):
                     sums[m][half] = add_products(sums[m][half], pixels[half], pair)
     for m in range(4):
-        store_fired(out + m * S1_ROW + x, sums[m][0], sums[m][1], &neurons[m], S1_TOP)
+        store_fired(out + m * S1_ROW + x, sums[m], halves, &neurons[m], S1_TOP)
 
 
 cdef void compute_s1_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
                          uint32_t spans) noexcept nogil:
     cdef const uint8_t* inputs[6]
     cdef uint8_t* out
-    cdef Py_ssize_t channel, x, row, n
+    cdef Py_ssize_t channel, x, row, halves
     for channel in range(3):
         out = rows.s1[y % 4][4 * channel]
         for row in range(6):
             inputs[row] = rows.pixels[(2 * y + row) % 6][channel]
-        for n in range(blocks_of(width, VECTOR_BYTES)):
-            x = n * VECTOR_BYTES
-            if not is_wanted(spans, 2 * x, 2 * VECTOR_BYTES):
-                continue
-            if width - x > VECTOR_WORDS:
+        x = 0
+        while x < width:
+            halves = halves_at(spans, x, width, 2)
+            if halves == 2:
                 compute_s1_vector(weights, inputs, channel, x, out, TWO)
-            else:
+            elif halves == 1:
                 compute_s1_vector(weights, inputs, channel, x, out, ONE)
+            x += max(halves, 1) * VECTOR_WORDS
 
 
 cdef void repeat_s1_row(ScannerRows* rows, int y, int width) noexcept nogil:
@@ -147,20 +157,20 @@ cdef inline void compute_s2_vector(const ScannerWeights* weights, ScannerRows* r
         for m in range(5):
             totals[readers[m]][0], totals[readers[m]][1] = sums[m][0], sums[m][1]
     for m in range(14):
-        store_fired(&rows.s2[m][y % S2_RING][x], totals[m][0], totals[m][1], &weights.s2_neurons[m], S2_TOP)
+        store_fired(&rows.s2[m][y % S2_RING][x], totals[m], halves, &weights.s2_neurons[m], S2_TOP)
 
 
 cdef void compute_s2_row(const ScannerWeights* weights, ScannerRows* rows, int y, int width,
                          uint32_t spans) noexcept nogil:
-    cdef Py_ssize_t x, n
-    for n in range(blocks_of(width, VECTOR_BYTES)):
-        x = n * VECTOR_BYTES
-        if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
-            continue
-        if width - x > VECTOR_WORDS:
+    cdef Py_ssize_t x, halves
+    x = 0
+    while x < width:
+        halves = halves_at(spans, x, width, 4)
+        if halves == 2:
             compute_s2_vector(weights, rows, y, x, TWO)
-        else:
+        elif halves == 1:
             compute_s2_vector(weights, rows, y, x, ONE)
+        x += max(halves, 1) * VECTOR_WORDS
 
 
 cdef inline void compute_response_vectors(const ScannerWeights* weights, const ScannerRows* rows,
@@ -197,25 +207,26 @@ cdef inline void compute_response_vectors(const ScannerWeights* weights, const S
         for odd in range(2):
             n2[window][odd] = v_max16(fire(n2[window][odd], &weights.n2_neuron, RESPONSE_TOP), zero)
         at = <const uint8_t*>n2[window] + halves * VECTOR_WORDS  # the odd windows
-        v_store(out + window * stride + x, v_add16(n2[window][0], v_shift_left16(v_load(at), 8)))
+        inputs = v_add16(n2[window][0], v_shift_left16(v_load(at), 8))
+        memcpy(out + window * stride + x, &inputs, halves * VECTOR_WORDS)
 
 
 cdef void compute_responses(const ScannerWeights* weights, const ScannerRows* rows, int y, int count,
                             int width, uint32_t spans, uint8_t* out, ptrdiff_t stride) noexcept nogil:
     """N1 and N2 for `count` rows of windows from row `y`."""
     cdef Py_ssize_t[S2_RING] ring
-    cdef Py_ssize_t x, n, row
+    cdef Py_ssize_t x, n, row, halves
     for row in range(S2_RING):
         ring[row] = (y + row) % S2_RING * S2_ROW
-    for n in range(blocks_of(width, VECTOR_BYTES)):
-        x = n * VECTOR_BYTES
-        if not is_wanted(spans, 4 * x, 4 * VECTOR_BYTES):
-            continue
-        if width - x > VECTOR_WORDS:
+    x = 0
+    while x < width:
+        halves = halves_at(spans, x, width, 4)
+        if halves == 2:
             compute_response_vectors(weights, rows, ring, x, count, out, stride, TWO)
-        else:
+        elif halves == 1:
             compute_response_vectors(weights, rows, ring, x, count, out, stride, ONE)
-    for n in range(blocks_of(width, PART_WINDOWS)):  # a wide vector may have run over a flat part
+        x += max(halves, 1) * VECTOR_WORDS
+    for n in range(blocks_of(width, PART_WINDOWS)):
         if not is_wanted(spans, n * PART_WIDTH, PART_WIDTH):
             for row in range(count):
                 memset(out + row * stride + n * PART_WINDOWS, 0, PART_WINDOWS)
