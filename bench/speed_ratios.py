@@ -42,12 +42,14 @@ def mosaic(photos: list[np.ndarray], width: int, height: int) -> np.ndarray:
     return picture
 
 
-def detection_times(detector: Detector, images: dict[str, list[np.ndarray]], rounds: int) -> dict[str, float]:
+def detection_times(model: str, images: dict[str, list[np.ndarray]], rounds: int) -> dict[str, float]:
     """CPU milliseconds for all the images of each group."""
+    # With one detector, the group after a large image would pay for giving back that image's memory.
+    detectors = {name: Detector(model) for name in images}
 
     def detect_group(name: str, _item: None) -> None:
         for image in images[name]:
-            detector.detect(image)
+            detectors[name].detect(image)
 
     return cpu_milliseconds({name: partial(detect_group, name) for name in images}, [None], rounds)
 
@@ -157,7 +159,7 @@ class Checks:
             "5.3": [mosaic(self.photos, 3072, 1728)],
             "50": [mosaic(self.photos, 8448, 5920)],
         }
-        times = detection_times(self.detector, images, rounds=12)
+        times = detection_times(self.model, images, rounds=12)
         costs = {name: 3e6 * times[name] / sum(each.size for each in images[name]) for name in images}
         for name, cost in costs.items():
             detail = f"{cost:.1f} ms per megapixel"
@@ -174,7 +176,7 @@ class Checks:
             count: each.share_found(self.detector.detect(each.rgb).boxes) for count, each in pages.items()
         }
         require(min(shares.values()) > 0.9, f"too few of the pages' lines are found: {shares}")
-        times = detection_times(self.detector, {str(n): [each.rgb] for n, each in pages.items()}, rounds=2)
+        times = detection_times(self.model, {str(n): [each.rgb] for n, each in pages.items()}, rounds=2)
         for count in (500, 2000):
             ratio, detail = times[str(count)] / count / (times["125"] / 125), f"{times[str(count)]:.0f} ms"
             report(f"{count} lines: cost of a line over that at 125", ratio, "<=", IN_STEP, detail)
@@ -189,7 +191,7 @@ class Checks:
             "rows of short stripes": (x // 2 % 2) * (y // 12 % 2) * 255,
         }
         images = {name: [pattern.astype(np.uint8)] for name, pattern in patterns.items()}
-        times = detection_times(self.detector, {"photos": self.photos, **images}, rounds=3)
+        times = detection_times(self.model, {"photos": self.photos, **images}, rounds=3)
         for name, (image,) in images.items():
             ratio, lines = times[name] * len(self.photos) / times["photos"], len(self.detector.detect(image))
             report(f"{name}: time over a photo's", ratio, "<=", 5, f"{lines} lines")

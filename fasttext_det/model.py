@@ -26,6 +26,7 @@ class Model(NamedTuple):
     ink_height: float  # how high a line stands in the scanner's window
     level_stride: int  # 1 scans every level of the 1.2 pyramid, 3 every third one
     least_response: float  # windows that respond less, from -1 to 1, join no candidate
+    crowded_response: float  # the same, on a level that is crowded with weaker responses
     least_support: float  # a candidate needs this many windows' worth of response
     least_logit: float  # a line runs on through the refiner's cells that answer more than this
     short_penalty: float  # specks mimic letters: a line loses this over (1 + its length in heights)
@@ -43,6 +44,7 @@ SETTING_RANGES = {
     "ink_height": (6, scanner.WINDOW_HEIGHT),
     "level_stride": (1, 3),
     "least_response": (-1, 1),
+    "crowded_response": (-1, 1),
     "least_support": (0, 100),
     "least_logit": (-10, 10),
     "short_penalty": (0, 100),

@@ -24,7 +24,6 @@ cdef double[2] OTHER_SCALES = [0.83, 1.2]
 # A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
 cdef double TALLEST_SPECK = 20, TALL_PENALTY = 1.2
 cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
-cdef double LARGEST_CROP = 96  # pixels: an image up to this high may well be a crop of one character
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
 cdef double GROWTH = 4  # added at an open end, times the passes so far
@@ -152,14 +151,8 @@ cdef double score_of(const Line* line, const Image* image, Scoring scoring) noex
     cdef double penalty = scoring.short_penalty * line.height / (length_of(line) + line.height)
     if line.height >= TALLEST_SPECK:
         penalty = min(penalty, TALL_PENALTY)
-    cdef double evidence = line.score - penalty
     cdef double size = line.height / sqrt(<double>image.width * image.height)
-    if line.height < 0.75 * image.height or length_of(line) > 1.7 * line.height:
-        evidence += scoring.size_bonus * min(size / LARGE_LINE, 1.0)
-    elif image.height > LARGEST_CROP:  # a whole picture, seen from afar, looks like one character
-        evidence -= 2.5 * scoring.size_bonus
-    else:  # a thumbnail can too, but what fills a crop is no speck
-        evidence += 0.35 * scoring.size_bonus
+    cdef double evidence = line.score - penalty + scoring.size_bonus * min(size / LARGE_LINE, 1.0)
     return 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
 
 

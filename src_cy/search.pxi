@@ -22,6 +22,7 @@ cdef struct Settings:
     double ink_height
     int level_stride
     double least_response
+    double crowded_response
     double least_support
     double least_logit
     double short_penalty
@@ -220,10 +221,12 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
 cdef bint search_level(Search* search, Level level, Goal goal) noexcept nogil:
     """Returns false if memory ran out."""
     cdef const Settings* settings = &search.finder.settings
-    cdef int least = max(1, <int>ceil((settings.least_response + 1) * RESPONSE_ZERO))
+    cdef int least = response_byte(settings.least_response), strict = response_byte(settings.crowded_response)
     if not scan_level(search, level):
         return False
     wipe_known_lines(search)
+    if is_crowded(&search.level, least, strict):
+        least = strict
     find_tracks(&search.level, least, settings.least_support, &search.workspace.candidates)
     if search.finder.refiner.layer_count > 0 and goal != CANDIDATES:
         check_candidates(search)

@@ -2,6 +2,10 @@
 
 cdef enum:
     WIDEST_GAP = 3  # windows without a peak that a track may cross: about one line height
+    LEAST_CROWD = 500  # windows: fewer are quick to check, whatever share of their level they are
+
+# Of a level's windows. In noise about a tenth respond weakly, and in photos a few in a hundred at most.
+cdef double CROWDED_SHARE = 0.06
 
 # A known line wipes responses this far from its centre line and past its ends, in its own heights.
 cdef double WIPED_REACH = 0.5, WIPED_OVERHANG = 0.4
@@ -19,6 +23,25 @@ cdef struct Level:
 cdef inline View view_of(const Level* level) noexcept nogil:
     cdef double step = level.pitch / WINDOW_STEP
     return View((WINDOW_STEP - WINDOW_WIDTH) // 2 * step, (WINDOW_STEP - WINDOW_HEIGHT) // 2 * step, step)
+
+
+cdef inline int response_byte(double response) noexcept nogil:
+    return max(1, <int>ceil((response + 1) * RESPONSE_ZERO))
+
+
+cdef bint is_crowded(const Level* level, int least, int strict) noexcept nogil:
+    """Whether so many responses lie from `least` to under `strict` that they say nothing."""
+    cdef const uint8_t* responses
+    cdef int64_t weak = 0
+    cdef int row, column, in_row, columns = level.columns
+    if strict <= least:
+        return False
+    for row in range(level.rows):
+        responses, in_row = level.responses + row * level.stride, 0
+        for column in range(columns):
+            in_row += <uint8_t>(responses[column] - least) < <uint8_t>(strict - least)
+        weak += in_row
+    return weak >= LEAST_CROWD and weak > CROWDED_SHARE * level.rows * columns
 
 
 cdef inline bint is_peak(const Level* level, int row, int column, int least) noexcept nogil:

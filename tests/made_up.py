@@ -27,6 +27,7 @@ def random_model(seed=0, with_refiner=False, **settings):
         ink_height=12,
         level_stride=1,
         least_response=0,
+        crowded_response=-1,
         least_support=0,
         least_logit=-0.5,
         short_penalty=1,

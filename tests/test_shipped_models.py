@@ -97,6 +97,16 @@ def test_it_finds_a_line_cropped_with_no_margin(text, font_size):
     assert_one_box_each(Detector().detect(crop), np.array([[0, 0, *crop.size]]))
 
 
+@pytest.mark.parametrize("text", ["5", "A", "W", "42", "IT"])
+@pytest.mark.parametrize("margin", [0, 20, 80])
+def test_it_finds_a_close_up_of_a_character_or_two(text, margin):
+    image, (box,) = written((900, 700), ((100, 50), text, 400, "white"), background="navy")
+    crop = image.crop((box + np.array([-1, -1, 1, 1]) * margin).tolist())
+    assert_one_box_each(
+        Detector().detect(crop), np.array([[0, 0, *crop.size]]) + np.array([1, 1, -1, -1]) * margin
+    )
+
+
 def test_it_finds_colour_contrast_without_brightness_contrast():
     image, boxes = written((400, 100), ((30, 30), "Market Street", 36, (255, 0, 0)), background=(0, 130, 0))
     assert np.ptp(np.asarray(image.convert("L"))) <= 2
@@ -144,6 +154,17 @@ def without_text():
 def test_noise_and_patterns_hold_no_text(image):
     assert not Detector().has_text(image)
     assert Detector().detect(image).boxes.shape == (0, 4)
+
+
+def test_noise_makes_few_candidates_and_hides_no_text():
+    model, image = load_model("default"), next(without_text())
+    strict, lenient = (
+        len(Engine(model, crowded_response=each).lines(image, checked=False)) for each in (0, -1)
+    )
+    assert strict < lenient / 1.5
+    label, boxes = written((240, 40), ((10, 10), "Platform nine", 16, "black"))
+    image[:40, :240] = label
+    assert_one_box_each(Detector().detect(image), boxes)
 
 
 @pytest.mark.parametrize("name", SHIPPED_MODELS)

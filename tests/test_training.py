@@ -19,6 +19,7 @@ from fasttext_det.evaluation import read_labelled_folder
 from fasttext_det.model import load_model
 from fasttext_det.stages import Stages
 from fasttext_det.training import paper_recipe
+from fasttext_det.training.close_ups import close_up
 from fasttext_det.training.default_recipe import MINING
 from fasttext_det.training.learners import ScannerLearner
 from fasttext_det.training.real_scenes import UNLABELLED_BELOW, cut_scene, join_words
@@ -122,6 +123,28 @@ def test_labels_follow_the_ink_through_a_real_scenes_warp(tmp_path):
             np.testing.assert_allclose([ink.min(0), ink.max(0) + 1], [line.min(0), line.max(0)], atol=reach)
             checked += 1
     assert checked > 10
+
+
+def test_a_close_up_frames_the_shortest_line_and_keeps_its_label_on_the_ink():
+    image = np.zeros((200, 400, 3), np.uint8)
+    image[40:80, 100:130] = 255
+    scene = Scene(image, quads((20, 150, 380, 170), (100, 40, 130, 80)), quads())
+    for seed in range(20):
+        closer = close_up(scene, np.random.default_rng(seed))
+        ink = np.argwhere(closer.image[..., 0])[:, ::-1]
+        np.testing.assert_array_equal(closer.lines, quads((*ink.min(0), *ink.max(0) + 1)))
+        assert len(ink) == 30 * 40
+        assert closer.image.shape[1] < 200
+
+
+def test_a_close_up_of_a_long_line_shows_a_few_characters_and_is_rarer():
+    closers = [close_up(TWO_LINES, np.random.default_rng(seed)) for seed in range(200)]
+    closers = [closer for closer in closers if closer is not None]
+    assert 5 < len(closers) < 50
+    for closer in closers:
+        assert closer.image.shape[1] < 7 * 16
+        assert len(closer.lines)
+        assert ((closer.lines >= 0) & (closer.lines <= closer.image.shape[1::-1])).all()
 
 
 @pytest.mark.parametrize(("font_size", "spared"), [(12, True), (30, False)])

@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from fasttext_det.engine import Engine
 from fasttext_det.model import Model
 from fasttext_det.stages import Stages
 from fasttext_det.training import samples
+from fasttext_det.training.close_ups import close_up
 from fasttext_det.training.learners import RefinerLearner, ScannerLearner
 from fasttext_det.training.replay import Replay
 from fasttext_det.training.run import Run
 from fasttext_det.training.samples import Samples
+from fasttext_det.training.scenes import Scene
 from fasttext_det.training.sources import Sources
 from fasttext_det.training.targets import Tolerance
 
@@ -36,6 +39,7 @@ SCENERY_SHARE = 0.22
 MINING: dict[str, Any] = {
     "level_stride": 2,
     "least_response": -0.2,
+    "crowded_response": -0.2,
     "least_support": 0.8,
     "least_logit": -0.5,
     "short_penalty": 0.5,
@@ -68,6 +72,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         ink_height=INK_HEIGHT,
         level_stride=3,
         least_response=-0.43,
+        crowded_response=0,
         least_support=0.28,
         least_logit=-2,
         short_penalty=3,
@@ -77,27 +82,41 @@ def _untrained(rng: np.random.Generator) -> Model:
         top_padding=0.09,
         min_height=8,
         max_height=math.inf,
-        threshold=0.81,
+        threshold=0.84,
         training={},
     )
+
+
+def _from_scenes(
+    cut: Callable[[Scene], Samples], sources: Sources, rng: np.random.Generator, count: int,
+    real_share: float, per_close_up: int,
+) -> Samples:  # fmt: skip
+    """Every sample from each scene, and the first few, which lie on its lines, from a close-up of it."""
+    parts = []
+    for _ in range(count):
+        scene = sources.mixed_scene(rng, real_share, SCENERY_SHARE)
+        parts.append(cut(scene))
+        if (closer := close_up(scene, rng)) is not None:
+            inputs, targets = cut(closer)
+            parts.append((inputs[:per_close_up], targets[:per_close_up]))
+    return samples.concatenate(parts)
 
 
 def _make_levels(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
     stages, miner = Stages(), Engine(model, **MINING)
-    scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
-    return samples.concatenate(
-        [samples.level_samples(stages, scene, rng, miner, model.ink_height, FIT, NEAR) for scene in scenes]
+    cut = partial(
+        samples.level_samples, stages, rng=rng, miner=miner, ink_height=model.ink_height, fit=FIT, near=NEAR
     )
+    return _from_scenes(cut, sources, rng, count, real_share, per_close_up=1)
 
 
 def _make_strips(
     sources: Sources, rng: np.random.Generator, count: int, model: Model, real_share: float
 ) -> Samples:
-    stages, miner = Stages(), Engine(model, **MINING)
-    scenes = (sources.mixed_scene(rng, real_share, SCENERY_SHARE) for _ in range(count))
-    return samples.concatenate([samples.strip_samples(stages, scene, rng, miner) for scene in scenes])
+    cut = partial(samples.strip_samples, Stages(), rng=rng, miner=Engine(model, **MINING))
+    return _from_scenes(cut, sources, rng, count, real_share, per_close_up=4)
 
 
 def _learn_levels(
@@ -123,7 +142,7 @@ class _Diet(NamedTuple):
 
 
 _LEVELS = _Diet(_make_levels, _learn_levels, batch=16, uses=3, memory=3)
-_STRIPS = _Diet(_make_strips, _learn_strips, batch=288, uses=3.5, memory=16)  # which hold 1.2 GB
+_STRIPS = _Diet(_make_strips, _learn_strips, batch=288, uses=3.2, memory=16)  # which hold 1.2 GB
 
 
 class _Stage(NamedTuple):

@@ -35,6 +35,7 @@ def _model(weights: np.ndarray) -> Model:
         ink_height=INK_HEIGHT,
         level_stride=1,
         least_response=0,
+        crowded_response=0,
         least_support=2,
         least_logit=0,
         short_penalty=0,

@@ -12,7 +12,7 @@ from fasttext_det.training.scenes import Scene
 from fasttext_det.training.scenes.backgrounds import read_rgb
 from fasttext_det.training.scenes.camera import Camera, photograph
 from fasttext_det.training.scenes.dice import Dice
-from fasttext_det.training.scenes.labels import MAX_TILT_DEGREES, MIN_HEIGHT, line_heights, readable_part
+from fasttext_det.training.scenes.labels import MAX_TILT_DEGREES, MIN_HEIGHT, line_heights, sort_by_view
 
 SCENE_WIDTH, SCENE_HEIGHT = 448, 336
 CACHED_SIDE = 1024  # a larger image is shrunk towards this, as far as its smallest line allows
@@ -108,17 +108,8 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
     image = cv2.warpAffine(image, matrix, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
     image = photograph(dice, image, CLOSE_CAMERA if len(whole.lines) else CAMERA, 0.7 * line_height)[0]
 
-    in_view = (lines.max(1) > 0).all(1) & (lines.min(1) < size).all(1)
-    lines, kept, lost = lines[in_view], [], list(ignored)
     sound = (line_heights(lines) >= MIN_HEIGHT) & (abs(_slopes(lines)) <= STEEPEST_SLOPE)
-    for quad, is_sound, inside in zip(
-        lines, sound, ((lines >= 0) & (lines <= size)).all((1, 2)), strict=True
-    ):
-        part = quad if inside else readable_part(quad, *size)
-        if is_sound and part is not None:
-            kept.append(part)
-        else:
-            lost.append(quad)
-    lines, ignored = (np.array(quads, np.float32).reshape(-1, 4, 2) for quads in (kept, lost))
+    kept, lost = sort_by_view(lines[sound], *size)
+    ignored = np.concatenate([ignored, lines[~sound], lost], dtype=np.float32)
     limits = whole.labelled_from * scale, whole.overlooked_below * scale
-    return Scene(np.ascontiguousarray(image), lines, ignored, *limits)
+    return Scene(np.ascontiguousarray(image), kept, ignored, *limits)

@@ -120,7 +120,7 @@ class Composer:
                 pen = self.pen(next_size) if dice.chance(0.6) else replace(pen, size=next_size)
             if index and block.height + 0.8 * pen.size > max_height:
                 break
-            words = dice.weighted({0: 2.2 if count == 1 else 0.6, 1: 4, 2: 3.5, 3: 2, 5: 1})
+            words = dice.weighted({0: 3.5 if count == 1 else 0.6, 1: 4, 2: 3.5, 3: 2, 5: 1})
             if line := self.line(pen, max_width, words + (words > 0 and pen.size < 0.6 * size)):
                 if block.height + leading * line.height + line.height > max_height:
                     break

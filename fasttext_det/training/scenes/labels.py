@@ -49,6 +49,19 @@ def readable_part(quad: np.ndarray, width: int, height: int) -> np.ndarray | Non
     return part if long_enough and (heights >= _MIN_VISIBLE_HEIGHT * full_heights).all() else None
 
 
+def sort_by_view(quads: np.ndarray, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The readable parts of the lines that an image shows, and the lines of which it shows too little."""
+    kept, lost = list[np.ndarray](), list[np.ndarray]()
+    for quad in quads[(quads.max(1) > 0).all(1) & (quads.min(1) < (width, height)).all(1)]:
+        whole = (quad >= 0).all() and (quad <= (width, height)).all()
+        part = quad if whole else readable_part(quad, width, height)
+        if part is None:
+            lost.append(quad)
+        else:
+            kept.append(part)
+    return np.array(kept, np.float32).reshape(-1, 4, 2), np.array(lost, np.float32).reshape(-1, 4, 2)
+
+
 def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
     """Whether the letters differ from what borders them by more than that varies."""
     box = Box(*cv2.boundingRect(quad)).grown(1, 1)

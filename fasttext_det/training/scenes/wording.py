@@ -140,8 +140,9 @@ def token(dice: Dice, script: str) -> str:
         return word[: dice.between(1, 2)]
     if script in SHAPED_SCRIPTS:
         return word[:3]
-    if script == "latin" and dice.chance(0.55):
-        return _fill_in(dice, dice.choice(("#", "#", "#", "##", "##", "@", "@#", "###")))
+    if script == "latin" and dice.chance(0.6):
+        text = _fill_in(dice, dice.choice(("#", "#", "#", "##", "##", "@", "@", "@#", "###")))
+        return text.lower() if dice.chance(0.2) else text
     return _recase(dice, word[: dice.between(2, 3)], "any")
 
 
