@@ -30,7 +30,8 @@ def close_up(scene: Scene, rng: np.random.Generator) -> Scene | None:
         return None
     if lengths[chosen] > FEW_CHARACTERS:
         quad = _part_of(quad, height * rng.uniform(ONE_CHARACTER, FEW_CHARACTERS), rng)
-    before, after = height * np.exp(rng.uniform(*np.log(MARGINS), 2)) * rng.uniform(0.5, 1.5, (2, 2))
+    least, most = np.log(MARGINS)
+    before, after = height * np.exp(rng.uniform(least, most, 2)) * rng.uniform(0.5, 1.5, (2, 2))
     return _cropped(scene, np.maximum(quad.min(0) - before, 0), np.minimum(quad.max(0) + after, size))
 
 
