@@ -118,8 +118,9 @@ def take_imprint(picture: Picture, box: Box) -> Imprint | None:
         colour = max((_Patch(picture, index, box) for index in (1, 2)), key=lambda each: each.contrast)
         patch = colour if colour.contrast > 1.5 * patch.contrast else patch
     (light, clear_light), (dark, clear_dark) = patch.strokes(1), patch.strokes(-1)
-    # Most captions are light, and their thin dark outlines suffer more from compression.
-    if 2 * np.count_nonzero(clear_light) >= np.count_nonzero(clear_dark):
+    # Most captions are light, and their thin dark outlines suffer more from compression. A thin stroke
+    # has fewer pixels than the background on its two sides, which must not be taken for the ink.
+    if 3 * np.count_nonzero(clear_light) >= np.count_nonzero(clear_dark):
         ink, clear, rim = light, clear_light, dark
     else:
         ink, clear, rim = dark, clear_dark, light
