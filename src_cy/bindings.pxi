@@ -119,7 +119,7 @@ cdef class Searcher:
         levels = []
         for index in range(count_levels(&self.finder.settings, &pixels.image)):
             with nogil:
-                scanned = scan_level(&search, level_at(&self.finder.settings, &pixels.image, index))
+                scanned = scan_level(&search, index)
             raise_for(OK if scanned else OUT_OF_MEMORY)
             rows = copy_of(level.responses, level.rows * level.stride, np.uint8).reshape(level.rows, -1)
             levels.append((rows[:, :level.columns], level.pitch))

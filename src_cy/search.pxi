@@ -147,15 +147,15 @@ cdef void scan_task(void* context, int task, int thread) noexcept nogil:
               view_of(level), tile, level.responses + row * level.stride + column, level.stride)
 
 
-cdef bint scan_level(Search* search, Level wanted) noexcept nogil:
-    """Set `search.level` to that level, with its responses. Returns false if memory ran out."""
+cdef bint scan_level(Search* search, int index) noexcept nogil:
+    """Set `search.level` to a level with its responses. Returns false if memory ran out."""
     cdef const Settings* settings = &search.finder.settings
     cdef const Image* image = &search.workspace.source.image
     cdef Level* level = &search.level
     cdef int bands = 1
     if not reserve(&search.workspace.responses, bytes_of(level_at(settings, image, 0))):
         return False
-    level[0] = wanted
+    level[0] = level_at(settings, image, index)
     level.responses = search.workspace.responses.data + level.stride
     memset(level.responses - level.stride, 0, level.stride)
     memset(level.responses + level.rows * level.stride, 0, level.stride)
@@ -218,11 +218,11 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
             wipe_line(&search.level, line)
 
 
-cdef bint search_level(Search* search, Level level, Goal goal) noexcept nogil:
+cdef bint search_level(Search* search, int index, Goal goal) noexcept nogil:
     """Returns false if memory ran out."""
     cdef const Settings* settings = &search.finder.settings
     cdef int least = response_byte(settings.least_response), strict = response_byte(settings.crowded_response)
-    if not scan_level(search, level):
+    if not scan_level(search, index):
         return False
     wipe_known_lines(search)
     if is_crowded(&search.level, least, strict):
@@ -249,7 +249,7 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
         return status
     search.finder, search.workspace, search.skip_flat = finder, workspace, settings.skip_flat
     for index in reversed(range(count_levels(settings, image))):
-        if not search_level(&search, level_at(settings, image, index), goal):
+        if not search_level(&search, index, goal):
             return OUT_OF_MEMORY
         if goal == FIRST_LINE and workspace.lines.count > 0:
             break
