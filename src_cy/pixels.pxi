@@ -6,6 +6,7 @@ cdef enum:
 cdef enum:
     MAX_SIDE = 1 << 20
     OPAQUE = -1  # the backdrop of an image that needs none
+    ROWS_AHEAD = 16
     LEAST_CONTRAST = 48  # ink that is closer than this to the backdrop counts as lost
 
 cdef struct Image:
@@ -110,10 +111,13 @@ cdef void find_background(const Image* image, int backdrop, uint8_t* colour) noe
     cdef int size = bytes_per_pixel(image.format), length = image.width + image.height
     cdef int channels = min(size, 3), side, channel, value, seen
     cdef int x = 0, y = 0, x_rest = 0, y_rest = 0, _step
+    # Each row's pixel is a miss in the cache, so ask for the one that comes some rows later.
+    cdef ptrdiff_t down = ROWS_AHEAD * image.stride, across = ROWS_AHEAD * image.width // image.height * size
     memset(counts, 0, sizeof(counts))
     for _step in range(length):
         for side in range(2):
             pixel = image.pixels + y * image.stride + (image.width - 1 - x if side else x) * size
+            prefetch(pixel, down - across if side else down + across)
             for channel in range(channels):
                 value = pixel[channel] if backdrop == OPAQUE else laid_on(backdrop, pixel[channel], pixel[3])
                 counts[channel][value] += 1

@@ -53,11 +53,28 @@ cdef inline void want_spans(Resampler* resampler, uint32_t spans) noexcept nogil
     resampler.spans = spans
 
 
+cdef void plan_gathers(Resampler* resampler) noexcept nogil:
+    """Fill `sources`, `blends` and `block_starts`, in loops that the compiler can vectorise."""
+    cdef int32_t[MAX_VIEW_WIDTH] places  # with BLEND_BITS of fraction
+    cdef int64_t origin = resampler.left + (<int64_t>1 << (POINT_BITS - BLEND_BITS - 1))
+    cdef int64_t step = resampler.step
+    cdef Py_ssize_t width = resampler.width, x, block, n
+    cdef int size = resampler.octave.width, start, left, blend
+    for x in range(width):
+        places[x] = within_frame(origin + x * step, size) >> (POINT_BITS - BLEND_BITS)
+    for block in range(width // BLOCK_PIXELS):
+        start = resampler.block_starts[block] = places[block * BLOCK_PIXELS] >> BLEND_BITS
+        for n in range(BLOCK_PIXELS):
+            x = block * BLOCK_PIXELS + n
+            left, blend = (places[x] >> BLEND_BITS) - start, places[x] & ((1 << BLEND_BITS) - 1)
+            resampler.sources[2 * x], resampler.sources[2 * x + 1] = left, left + 1
+            resampler.blends[2 * x], resampler.blends[2 * x + 1] = (1 << BLEND_BITS) - blend, blend
+
+
 cdef void aim(Resampler* resampler, const Octaves* source, View view, int first_column,
               int width) noexcept nogil:
     """Prepare to resample `width` columns of a view. Rows are written in whole vectors."""
-    cdef int index = 0, x, left, start = 0, blend
-    cdef int64_t origin, position
+    cdef int index = 0
     while view.step >= LARGEST_STEP and index + 1 < source.count:
         view = View(view.x / 2, view.y / 2, view.step / 2)
         index += 1
@@ -69,15 +86,7 @@ cdef void aim(Resampler* resampler, const Octaves* source, View view, int first_
     resampler.left = to_fixed(view.x + view.step / 2 - 0.5) + first_column * resampler.step
     resampler.stretched_rows[0] = resampler.stretched_rows[1] = NO_ROW
     resampler.spans = ALL_SPANS
-    origin = resampler.left + (<int64_t>1 << (POINT_BITS - BLEND_BITS - 1))
-    for x in range(resampler.width):
-        position = within_frame(origin + x * resampler.step, resampler.octave.width)
-        left = position >> POINT_BITS
-        blend = (position >> (POINT_BITS - BLEND_BITS)) & ((1 << BLEND_BITS) - 1)
-        if x % BLOCK_PIXELS == 0:
-            start = resampler.block_starts[x // BLOCK_PIXELS] = left
-        resampler.sources[2 * x], resampler.sources[2 * x + 1] = left - start, left - start + 1
-        resampler.blends[2 * x], resampler.blends[2 * x + 1] = (1 << BLEND_BITS) - blend, blend
+    plan_gathers(resampler)
 
 
 cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
