@@ -2,6 +2,10 @@
 
 It reads a strip 32 px high along a candidate, with the line about 16 px high in it. For each column of 8 px
 it answers whether each of four cells is text, and where the line's top and bottom lie.
+
+The first layer runs the same masks over each of the strip's three planes, and adds up the sizes of their
+sums. A stroke then looks the same in any colours, light on dark or dark on light, so the later layers have to
+learn each shape only once.
 """
 
 import math
@@ -12,7 +16,7 @@ import numpy as np
 from fasttext_det.scanner import named_views
 
 # src_cy/strips.pxi and src_cy/refine.pxi have the same figures.
-STRIP_HEIGHT, STRIP_INK, COLUMN_WIDTH = 32, 16, 8
+STRIP_HEIGHT, STRIP_INK, COLUMN_WIDTH, PLANES = 32, 16, 8, 3
 CELLS = 4
 EDGE_UNIT = 4  # pixels per unit of a top or bottom answer, which count from where a fitting line has them
 
@@ -50,10 +54,11 @@ LAYERS = (
 
 def _shapes() -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {}
-    inputs = 3
+    inputs = 1
     for n, layer in enumerate(LAYERS):
         shapes[f"masks{n}"] = (layer.height, layer.width, inputs, layer.channels)
-        shapes[f"biases{n}"] = (layer.channels,)
+        if n > 0:
+            shapes[f"biases{n}"] = (layer.channels,)
         inputs = layer.channels
     return shapes
 
@@ -63,8 +68,9 @@ WEIGHT_COUNT = sum(math.prod(shape) for shape in SHAPES.values())
 
 
 class IntegerLayer(NamedTuple):
-    """Computes `(biases + gains * masks * inputs) >> shift`, clipped to a map's range if it is rectified.
+    """Computes `(biases + gains * masks * inputs) >> shift`, rounded, and clipped if it is rectified.
 
+    In the first layer each block is a plane, which gets the biases and loses its sign before it is added.
     Each half of a block's taps is summed in 16 bits, and has a gain of its own to make full use of them.
     """
 
@@ -79,29 +85,35 @@ class IntegerLayer(NamedTuple):
 def to_integers(weights: np.ndarray) -> list[IntegerLayer]:
     parts = named_views(weights.astype(np.float32, copy=False), SHAPES)
     return [
-        _round_layer(shape, parts[f"masks{n}"], parts[f"biases{n}"], reads_strip=n == 0)
-        for n, shape in enumerate(LAYERS)
+        _round_first_layer(LAYERS[0], parts["masks0"]),
+        *(_round_layer(LAYERS[n], parts[f"masks{n}"], parts[f"biases{n}"]) for n in range(1, len(LAYERS))),
     ]
 
 
-def _round_layer(
-    shape: Convolution, masks: np.ndarray, biases: np.ndarray, reads_strip: bool
-) -> IntegerLayer:
+def _require_small(masks: np.ndarray, biases: np.ndarray | float = 0) -> None:
     if (np.abs(masks).sum((0, 1, 2)) + np.abs(biases)).max() > _LARGEST_TOTAL:
         raise ValueError("the refiner's weights are too large to run on integers")
-    inputs = np.indices(masks.shape[:3])
-    if reads_strip:  # its neighbours lie along x, and a map's along the channels
-        inputs = inputs.transpose(0, 3, 1, 2)
-    taps = inputs[0].size // 4
-    block_taps = max(count for count in range(1, BLOCK_TAPS + 1) if taps % count == 0)
-    inputs = inputs.reshape(3, -1, block_taps, 2, 2)
-    whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
 
+
+def _round_first_layer(shape: Convolution, masks: np.ndarray) -> IntegerLayer:
+    masks = masks.repeat(PLANES, axis=2)
+    _require_small(masks)
+    # A strip's neighbours lie along x, where a map's lie along the channels.
+    inputs = np.indices(masks.shape[:3]).transpose(0, 3, 1, 2).reshape(3, PLANES, -1, 2, 2)
+    whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
+    biases = -STRIP_ZERO * (whole[0].astype(np.int32) * gains[0]).sum((0, 1, 2), dtype=np.int32)
+    return IntegerLayer(shape, inputs, whole, gains, biases, WEIGHT_BITS)
+
+
+def _round_layer(shape: Convolution, masks: np.ndarray, biases: np.ndarray) -> IntegerLayer:
+    _require_small(masks, biases)
+    taps = masks[..., 0].size // 4
+    block_taps = max(count for count in range(1, BLOCK_TAPS + 1) if taps % count == 0)
+    inputs = np.indices(masks.shape[:3]).reshape(3, -1, block_taps, 2, 2)
+    whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
     shift = WEIGHT_BITS if shape.rectified else WEIGHT_BITS + MAP_BITS - ANSWER_BITS
-    starts = np.rint(biases * 2 ** (WEIGHT_BITS + MAP_BITS)).astype(np.int32) + 2 ** (shift - 1)
-    if reads_strip:
-        starts -= STRIP_ZERO * (whole.astype(np.int32) * gains).sum((0, 1, 2, 3), dtype=np.int32)
-    return IntegerLayer(shape, inputs, whole, gains, starts, shift)
+    whole_biases = np.rint(biases * 2 ** (WEIGHT_BITS + MAP_BITS)).astype(np.int32)
+    return IntegerLayer(shape, inputs, whole, gains, whole_biases, shift)
 
 
 def _round_blocks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

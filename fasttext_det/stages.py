@@ -25,7 +25,7 @@ class Stages:
         return self._call("cut_views", self._pixels(rgb), _rows(places, 3), width, height)
 
     def strips(self, rgb: np.ndarray, places: ArrayLike, columns: int) -> np.ndarray:
-        """What the refiner sees: int8 (N, 3, 32, 8 * columns), for rows as in `views` and a slope."""
+        """What the refiner sees: int8 (N, 3 planes, 32, 8 * columns), for rows as in `views` and a slope."""
         return self._call("cut_strips", self._pixels(rgb), _rows(places, 4), columns)
 
     def answers(self, engine: Engine, rgb: np.ndarray, place: ArrayLike, columns: int) -> np.ndarray:

@@ -18,11 +18,11 @@ cdef enum:
 
 cdef double FAINT_LOGIT = -0.5  # cells under this have little say in where a line's edges lie
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
-cdef double SECOND_CHANCE = 0.35  # a line this far under the threshold may still pass in its own strip
-cdef double LAST_CHANCE = 0.1  # and one this far under it there may pass at other scales
+cdef double SECOND_CHANCE = 2.6  # a line this many times as far from 1 as the threshold gets its own strip
+cdef double LAST_CHANCE = 0.1  # and one this far under the threshold there may pass at other scales
 cdef double[2] OTHER_SCALES = [0.83, 1.2]
 # A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
-cdef double TALLEST_SPECK = 20, TALL_PENALTY = 1.2
+cdef double TALLEST_SPECK = 20, TALL_PENALTY = 0.6
 cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
 # In line heights:
 cdef double SPARE = 1.1  # of strip at each end of a line
@@ -193,7 +193,7 @@ cdef bint find_runs(const Refiner* refiner, RefinerMemory* memory, Resampler* re
             line = line_of_run(columns, &strip, first, stop)
             line.passes = candidate.passes + 1
             score = score_of(&line, &source.image, scoring)
-            if shared_length(&line, &candidate) <= 0 or score < scoring.threshold - SECOND_CHANCE:
+            if shared_length(&line, &candidate) <= 0 or 1 - score > SECOND_CHANCE * (1 - scoring.threshold):
                 continue
             open_left = first < OPEN_END and line.left > 0
             open_right = stop > cells - OPEN_END and line.right < width

@@ -17,6 +17,7 @@ cdef struct Layer:
     int blocks
     int block_taps
     int shift
+    bint by_plane  # each block is a plane of the strip, and only the size of its sum counts
     bint rectified  # then it writes bytes, and otherwise words
     # Distances in the input from one output row to the next, and from one output position to the next.
     int row_step
@@ -46,12 +47,15 @@ cdef inline void convolve_tile(const Layer* layer, const uint8_t** inputs, uint8
     cdef const int32_t* tap = layer.taps
     cdef const int32_t* last_tap
     cdef vec[TILE_POSITIONS][2] sums, totals
-    cdef vec[2] masks
-    cdef vec four, packed
+    cdef vec[2] masks, biases
+    cdef bint by_plane = layer.by_plane
+    cdef vec four, packed, start, block_sum
     cdef Py_ssize_t n, v, _block, vectors = sizeof(Count)  # of channels
-    for n in range(TILE_POSITIONS):
-        for v in range(vectors):
-            totals[n][v] = v_load(layer.biases + channel + v * VECTOR_INTS)
+    for v in range(vectors):
+        biases[v] = v_load(layer.biases + channel + v * VECTOR_INTS)
+        start = v_splat32(1 << (layer.shift - 1))
+        for n in range(TILE_POSITIONS):
+            totals[n][v] = start if by_plane else v_add32(start, biases[v])
     for _block in range(layer.blocks):
         for n in range(TILE_POSITIONS):
             for v in range(vectors):
@@ -68,8 +72,10 @@ cdef inline void convolve_tile(const Layer* layer, const uint8_t** inputs, uint8
             tap += 1
         for n in range(TILE_POSITIONS):
             for v in range(vectors):
-                totals[n][v] = v_add32(totals[n][v],
-                                       v_dot_words(sums[n][v], v_load(gains + v * VECTOR_WORDS)))
+                block_sum = v_dot_words(sums[n][v], v_load(gains + v * VECTOR_WORDS))
+                if by_plane:
+                    block_sum = v_abs32(v_add32(block_sum, biases[v]))
+                totals[n][v] = v_add32(totals[n][v], block_sum)
         gains += vectors * VECTOR_WORDS
     for n in range(TILE_POSITIONS):
         packed = v_pack_words(v_shift_right32(totals[n][0], layer.shift),

@@ -1,4 +1,5 @@
 # What the refiner sees: a strip along a candidate, levelled and with its contrast evened out.
+# Its planes are brightness, red against green, and yellow against blue.
 
 cdef enum:
     STRIP_HEIGHT = 32
@@ -86,13 +87,25 @@ cdef inline void store_map_bytes(uint8_t* out, vec words, int count) noexcept no
     memcpy(out, &clipped, count)
 
 
+cdef inline void store_opponents(uint8_t* out, vec red, vec green, vec blue) noexcept nogil:
+    cdef vec yellow = v_add16(red, green), redness = v_sub16(red, green), third = v_splat16(10923)
+    cdef vec[3] planes
+    cdef Py_ssize_t n
+    planes[0] = v_add16(yellow, blue)
+    planes[1] = v_add16(redness, redness)
+    planes[2] = v_sub16(yellow, v_add16(blue, blue))
+    for n in range(3):
+        store_map_bytes(out + n * STRIP_HEIGHT * STRIP_ROW,
+                        v_add16(v_scale16(planes[n], third), v_splat16(STRIP_ZERO)), VECTOR_WORDS)
+
+
 cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept nogil:
     """Write `raw`, less its local mean and over its local deviation, into planes of rows STRIP_ROW apart."""
     cdef Py_ssize_t channel, x, y
     cdef int16_t difference
-    cdef int16_t[MAX_STRIP_WIDTH] differences
+    cdef int16_t[3][MAX_STRIP_WIDTH] differences
     cdef uint8_t* row
-    cdef vec scaled
+    cdef vec gains
     cdef Py_ssize_t padded = round_up(width, VECTOR_BYTES)  # a loop's odd end costs more than whole vectors
     for channel in range(3):
         memset(pixels.column_sums, 0, width * sizeof(uint16_t))
@@ -114,14 +127,17 @@ cdef void even_contrast(StripPixels* pixels, int width, uint8_t* out) noexcept n
         pixels.gains[x] = <int16_t>(<float>(TARGET_DEVIATION << 8)
                                     / (pixels.local_means[x] + NOISE_DEVIATION))
 
-    for channel in range(3):
-        for y in range(STRIP_HEIGHT):
-            row = out + (channel * STRIP_HEIGHT + y) * STRIP_ROW
+    for y in range(STRIP_HEIGHT):
+        for channel in range(3):
             for x in range(padded):
-                differences[x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
-            x = 0
-            while x < width:
-                scaled = v_scale16(v_load(differences + x), v_load(&pixels.gains[x]))
-                store_map_bytes(row + x, v_add16(scaled, v_splat16(STRIP_ZERO)), VECTOR_WORDS)
-                x += VECTOR_WORDS
+                differences[channel][x] = (pixels.raw[channel][y][x] - pixels.means[channel][x]) * 128
+        x = 0
+        while x < width:
+            gains = v_load(&pixels.gains[x])
+            store_opponents(out + y * STRIP_ROW + x, v_scale16(v_load(&differences[0][x]), gains),
+                            v_scale16(v_load(&differences[1][x]), gains),
+                            v_scale16(v_load(&differences[2][x]), gains))
+            x += VECTOR_WORDS
+        for channel in range(3):
+            row = out + (channel * STRIP_HEIGHT + y) * STRIP_ROW
             (row - 1)[0] = row[width] = STRIP_ZERO  # the first layer's padding

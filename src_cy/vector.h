@@ -80,6 +80,7 @@ VECTOR_OP vec v_max16(vec a, vec b) { return X86(max_epi16)(a, b); }
 VECTOR_OP vec v_scale16(vec a, vec b) { return X86(mulhrs_epi16)(a, b); }
 VECTOR_OP vec v_shift_left16(vec a, int n) { return X86(slli_epi16)(a, n); }
 VECTOR_OP vec v_add32(vec a, vec b) { return X86(add_epi32)(a, b); }
+VECTOR_OP vec v_abs32(vec a) { return X86(abs_epi32)(a); }
 VECTOR_OP vec v_shift_right32(vec a, int n) { return X86(srai_epi32)(a, n); }
 VECTOR_OP vec v_dot_bytes(vec u, vec s) { return X86(maddubs_epi16)(u, s); }
 VECTOR_OP vec v_dot_words(vec a, vec b) { return X86(madd_epi16)(a, b); }
@@ -107,6 +108,7 @@ VECTOR_OP vec v_max16(vec a, vec b) { return vmaxq_s16(a, b); }
 VECTOR_OP vec v_scale16(vec a, vec b) { return vqrdmulhq_s16(a, b); }
 VECTOR_OP vec v_shift_left16(vec a, int n) { return vshlq_s16(a, vdupq_n_s16(n)); }
 VECTOR_OP vec v_add32(vec a, vec b) { return FROM32(vaddq_s32(AS32(a), AS32(b))); }
+VECTOR_OP vec v_abs32(vec a) { return FROM32(vabsq_s32(AS32(a))); }
 VECTOR_OP vec v_shift_right32(vec a, int n) { return FROM32(vshlq_s32(AS32(a), vdupq_n_s32(-n))); }
 VECTOR_OP vec v_dot_bytes(vec u, vec s) {
     vec odd = vreinterpretq_s16_u16(vshrq_n_u16(vreinterpretq_u16_s16(u), 8));
@@ -140,6 +142,7 @@ VECTOR_OP vec v_max16(vec a, vec b) EACH(s16, 8, a.s16[n] > b.s16[n] ? a.s16[n] 
 VECTOR_OP vec v_scale16(vec a, vec b) EACH(s16, 8, (int16_t)((a.s16[n] * b.s16[n] + 16384) >> 15))
 VECTOR_OP vec v_shift_left16(vec a, int by) EACH(s16, 8, (int16_t)((uint16_t)a.s16[n] << by))
 VECTOR_OP vec v_add32(vec a, vec b) EACH(s32, 4, (int32_t)((uint32_t)a.s32[n] + (uint32_t)b.s32[n]))
+VECTOR_OP vec v_abs32(vec a) EACH(s32, 4, a.s32[n] < 0 ? -a.s32[n] : a.s32[n])
 VECTOR_OP vec v_shift_right32(vec a, int by) EACH(s32, 4, a.s32[n] >> by)
 VECTOR_OP vec v_dot_bytes(vec u, vec s)
     EACH(s16, 8, (int16_t)(u.u8[2 * n] * s.s8[2 * n] + u.u8[2 * n + 1] * s.s8[2 * n + 1]))

@@ -21,6 +21,7 @@ cdef extern from "vector.h" nogil:
     vec v_scale16(vec a, vec b)
     vec v_shift_left16(vec a, int bits)
     vec v_add32(vec a, vec b)
+    vec v_abs32(vec a)
     vec v_shift_right32(vec a, int bits)
     vec v_dot_bytes(vec unsigned_bytes, vec signed_bytes)
     vec v_dot_words(vec a, vec b)

@@ -33,6 +33,7 @@ cdef list wire_refiner(Refiner* refiner, layers):
         layer.weights, layer.gains, layer.biases, layer.taps = &weights[0], &gains[0], &biases[0], &taps[0]
         layer.blocks, layer.block_taps = y.shape
         layer.shift, layer.rectified = integers.shift, shape.rectified
+        layer.by_plane = refiner.layer_count == 0
         layer.row_step, layer.position_step = shape.stride * row_stride, shape.stride * position_stride
         layer.rows = rows = (rows - shape.height) // shape.stride + 1
         layer.positions_per_column = positions = positions // shape.stride

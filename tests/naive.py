@@ -100,7 +100,7 @@ def paper_window(weights, window):
 
 
 def even_contrast(raw):
-    """A strip (3, 32, width) less its local mean, over its local deviation."""
+    """A strip (3, 32, width) less its local mean, over its local deviation, in opponent colours."""
 
     def local_mean(values):
         width = values.shape[-1]
@@ -110,25 +110,32 @@ def even_contrast(raw):
     means = np.array([(local_mean(plane[6:26]) + np.float32(0.5)).astype(int) for plane in raw])
     differences = raw - means[:, None]
     gains = (np.float32(16 * 256) / (local_mean(abs(differences[:, 6:26])) + np.float32(3))).astype(int)
-    return np.clip(scale(differences * 128, gains), -64, 63)
+    red, green, blue = scale(differences * 128, gains)
+    opponents = np.array([red + green + blue, 2 * (red - green), red + green - 2 * blue])
+    return np.clip(np.rint(opponents / 3), -64, 63).astype(int)
 
 
-def convolve(maps, shape, masks, biases, padding=0):
+def convolve(maps, shape, masks, biases):
     rows, width = (len(maps) - shape.height) // shape.stride + 1, maps.shape[1] // shape.stride
-    padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)), constant_values=padding)
+    padded = np.pad(maps, ((0, 0), (shape.left_padding, 8), (0, 0)))
     return biases + sum(
         padded[y :: shape.stride, x * shape.dilation :: shape.stride][:rows, :width] @ masks[y, x]
         for y, x in itertools.product(range(shape.height), range(shape.width))
     )
 
 
+def convolve_planes(planes, shape, masks):
+    return sum(abs(convolve(planes[..., [n]], shape, masks[:, :, :1], 0)) for n in range(3))
+
+
 def integer_refiner(layers, strip):
     """The answers, (columns, 16), to one strip (3, 32, width)."""
-    maps, padding = strip.transpose(1, 2, 0).astype(np.int64) + 64, 64
-    for shape, inputs, whole, gains, biases, shift in layers:
+    maps = strip.transpose(1, 2, 0).astype(np.int64)
+    for n, (shape, inputs, whole, gains, biases, shift) in enumerate(layers):
         masks = np.zeros((shape.height, shape.width, maps.shape[2], shape.channels), np.int64)
         masks[tuple(inputs)] = whole.astype(np.int64) * gains
-        sums, padding = convolve(maps, shape, masks, biases, padding) >> shift, 0
+        sums = convolve(maps, shape, masks, biases) if n else convolve_planes(maps, shape, masks)
+        sums = (sums + 2 ** (shift - 1)) >> shift
         maps = np.clip(sums, 0, 127) if shape.rectified else np.clip(sums, -32768, 32767)
     return maps[0]
 
@@ -136,6 +143,9 @@ def integer_refiner(layers, strip):
 def float_refiner(shapes, weights, strip):
     maps = strip.transpose(1, 2, 0)
     for n, shape in enumerate(shapes):
-        maps = convolve(maps, shape, weights[f"masks{n}"], weights[f"biases{n}"])
+        masks = weights[f"masks{n}"]
+        maps = (
+            convolve(maps, shape, masks, weights[f"biases{n}"]) if n else convolve_planes(maps, shape, masks)
+        )
         maps = np.clip(maps, 0, 127 / 16) if shape.rectified else maps
     return maps[0]

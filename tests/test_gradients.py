@@ -59,7 +59,7 @@ def test_scanner_passes_match_the_unfolded_network(size):
 def test_refiner_gradients_match_finite_differences():
     rng = np.random.default_rng(2)
     weights = made_up.random_model(2, with_refiner=True).refiner_weights
-    strips = rng.integers(-60, 60, (2, 3, 32, 40), np.int8)
+    strips = rng.integers(-8, 8, (2, 3, 32, 40), np.int8)  # too faint to saturate a map
     targets = rng.choice([0, 1, np.nan], (2, 5, 6)).astype(np.float32)
 
     def loss(trial):
@@ -73,6 +73,25 @@ def test_refiner_gradients_match_finite_differences():
     passes.backward(of_answers)
     assert losses.sum() == pytest.approx(loss(weights), rel=1e-4)
     assert_gradient(loss, weights, gradient, refiner.SHAPES, 1e-8, 1e-3)
+
+
+def test_a_saturated_map_can_be_taught_to_fall_but_not_to_rise():
+    weights = np.zeros(refiner.WEIGHT_COUNT, np.float32)
+    parts = scanner.named_views(weights, refiner.SHAPES)
+    parts["biases5"][:2], parts["masks6"][0, 0, :2, 0] = 20, (1, -1)
+    passes = RefinerPasses(1, 1)
+    gradient = passes.start(weights)
+    passes.backward(np.ones_like(passes.forward(np.zeros((1, 3, 32, 8), np.int8))))
+    assert scanner.named_views(gradient, refiner.SHAPES)["biases5"][:2].tolist() == [1, 0]
+
+
+def test_the_refiner_answers_the_same_to_a_negative():
+    strips = np.random.default_rng(0).integers(-60, 60, (1, 3, 32, 40), np.int8)
+    passes = RefinerPasses(2, 5)
+    passes.start(made_up.random_model(2, with_refiner=True).refiner_weights)
+    positive, negative = passes.forward(np.concatenate([strips, -strips]))
+    assert positive.std() > 0.1
+    np.testing.assert_array_equal(positive, negative)
 
 
 def test_the_integer_refiner_follows_the_numba_one():

@@ -115,6 +115,6 @@ def test_the_refiner_matches_the_reference(variant, columns):
 def test_a_tilted_strip_follows_its_line(variant, slope):
     y, x = np.mgrid[:300, :200] + 0.5
     image = np.repeat((abs(y - 150 - slope * x) < 8)[..., None], 3, 2).astype(np.uint8) * 255
-    strip = Stages(variant).strips(image, [0, 134, 1, slope], 24)[0]
-    assert (strip[:, 10:22] > 0).all()
-    assert (strip[:, :6] < 0).all() and (strip[:, 26:] < 0).all()
+    brightness = Stages(variant).strips(image, [0, 134, 1, slope], 24)[0, 0]
+    assert (brightness[10:22] > 0).all()
+    assert (brightness[:6] < 0).all() and (brightness[26:] < 0).all()

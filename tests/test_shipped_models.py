@@ -159,7 +159,8 @@ def test_noise_and_patterns_hold_no_text(image):
 def test_noise_makes_few_candidates_and_hides_no_text():
     model, image = load_model("default"), next(without_text())
     strict, lenient = (
-        len(Engine(model, crowded_response=each).lines(image, checked=False)) for each in (0, -1)
+        len(Engine(model, least_response=-0.6, crowded_response=each).lines(image, checked=False))
+        for each in (0, -1)
     )
     assert strict < lenient / 1.5
     label, boxes = written((240, 40), ((10, 10), "Platform nine", 16, "black"))

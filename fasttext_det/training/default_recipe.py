@@ -59,7 +59,7 @@ class Plan(NamedTuple):
 
 
 FROM_SCRATCH = Plan(
-    scanner_rounds=90, refiner_rounds=480, scanner_rate=0.004, refiner_rate=0.0035, real_share=0.3
+    scanner_rounds=90, refiner_rounds=470, scanner_rate=0.004, refiner_rate=0.0035, real_share=0.3
 )
 ADAPTING = Plan(scanner_rounds=6, refiner_rounds=16, scanner_rate=0.0006, refiner_rate=0.0008, real_share=0.5)
 
@@ -76,7 +76,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         least_support=0.28,
         least_logit=-2,
         short_penalty=3,
-        size_bonus=2.3,
+        size_bonus=1.8,
         sure_score=0.95,
         side_padding=0.22,
         top_padding=0.09,
@@ -129,8 +129,7 @@ def _learn_levels(
 def _learn_strips(
     learner: RefinerLearner, batch: Samples, rng: np.random.Generator, rate: float, progress: float
 ) -> np.ndarray:
-    strips, targets = samples.with_background_flipped(batch, rng)
-    return learner.step(samples.recoloured(strips, rng), targets, rate, progress)
+    return learner.step(*samples.with_background_flipped(batch, rng), rate, progress)
 
 
 class _Diet(NamedTuple):

@@ -65,6 +65,7 @@ class RefinerLearner:
             masks = parts[f"masks{n}"]
             if layer.rectified:
                 masks[:] = rng.normal(0, math.sqrt(2 / masks[..., 0].size), masks.shape)
+        parts["masks0"] /= 2  # it adds up three planes, and cuts off nothing
         return weights
 
     def step(self, strips: np.ndarray, targets: np.ndarray, rate: float, progress: float) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The refiner's forward and backward passes, in Numba.
 
 Shapes: strips are int8 (N, 3, 32, 8 * columns) and answers are (N, columns, 16). Maps are flat arrays laid
-out as [strip][row][x][channel], with zeros at each end of a row. A convolution and both its gradients are
-then the same matrix product, read through different tables of offsets.
+out as [strip][row][x][channel], with zeros at each end of a row, and the strips' planes lie like strips of
+one channel. A convolution and both its gradients are then the same matrix product, read through different
+tables of offsets.
 """
 
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from numba import njit
 
 from fasttext_det import refiner
+from fasttext_det.refiner import PLANES
 from fasttext_det.scanner import named_views
 from fasttext_det.training.lanes import LANES, broadcast, load, multiply_add, store
 from fasttext_det.variants import active_variant
@@ -80,6 +82,22 @@ class _Wiring(NamedTuple):
     mask_rows: np.ndarray  # where the weights for each of those inputs begin
 
 
+def _wire(layer: refiner.Convolution, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> _Wiring:
+    """From the shapes of its maps. Where a strip has several planes, each row has the corners of all."""
+    count, rows, width, planes = *outputs[:2], outputs[2] - 2 * MARGIN, inputs[0] // outputs[0]
+    n, y, x = np.indices((count, rows, width)).reshape(3, -1)
+    positions = np.ravel_multi_index((n, y, x + MARGIN, 0 * n), outputs)
+    n, y, plane, x = np.indices((count, rows, planes, width)).reshape(4, -1)
+    corner = (n * planes + plane, y * layer.stride, x * layer.stride + MARGIN - layer.left_padding, 0 * n)
+    dy, dx, channel = np.indices((layer.height, layer.width, inputs[3])).reshape(3, -1)
+    return _Wiring(
+        positions,
+        corners=np.ravel_multi_index(corner, inputs),
+        taps=np.ravel_multi_index((dy, dx * layer.dilation, channel), inputs[1:]),
+        mask_rows=np.arange(len(channel)) * layer.channels,
+    )
+
+
 @njit(nogil=True, cache=True)
 def _convolve(
     wiring: _Wiring,
@@ -130,19 +148,47 @@ def _inputs_backward(
         _add_product(
             of_inputs, targets, gradients, wiring.positions, columns, masks, columns * channels, channels
         )
+    # A saturated input may still be asked to fall. Otherwise those that overshoot early would stay stuck.
     for p in range(len(inputs)):
-        of_inputs[p] = of_inputs[p] if (inputs[p] > 0) & (inputs[p] < _MAP_TOP) else np.float32(0)
+        free = (inputs[p] > 0) & ((inputs[p] < _MAP_TOP) | (of_inputs[p] > 0))
+        of_inputs[p] = of_inputs[p] if free else np.float32(0)
 
 
 @njit(nogil=True, cache=True)
-def _interleave(strips: np.ndarray, first_map: np.ndarray) -> None:
-    count, _, rows, width = strips.shape
-    for n in range(count):
-        for y in range(rows):
-            out = first_map[n, y].ravel()[3 * MARGIN :]
-            for x in range(width):
-                for channel in range(3):
-                    out[3 * x + channel] = np.float32(strips[n, channel, y, x]) * _MAP_STEP
+def _convolve_planes(
+    wiring: _Wiring, planes: np.ndarray, masks: np.ndarray, signs: np.ndarray, outputs: np.ndarray
+) -> None:
+    """The first layer, a row at a time. `signs` keeps those of its sums: (rows, planes, x, channels)."""
+    rows, _, width, channels = signs.shape
+    size = width * channels
+    sums, places = np.empty(PLANES * size, np.float32), np.arange(PLANES * width) * channels
+    for row in range(rows):
+        sums[:] = 0
+        corners = wiring.corners[row * len(places) :][: len(places)]
+        _add_product(sums, places, planes, corners, wiring.taps, masks, wiring.mask_rows, channels)
+        row_signs, out = signs[row].ravel(), outputs[wiring.positions[row * width] :]
+        for p in range(PLANES * size):
+            row_signs[p] = 1 if sums[p] > 0 else -1
+        first, second, third = sums[:size], sums[size:], sums[2 * size :]
+        for p in range(size):
+            out[p] = min(abs(first[p]) + abs(second[p]) + abs(third[p]), _MAP_TOP)
+
+
+@njit(nogil=True, cache=True)
+def _convolve_planes_backward(
+    wiring: _Wiring, planes: np.ndarray, signs: np.ndarray, gradients: np.ndarray, of_masks: np.ndarray
+) -> None:
+    rows, _, width, channels = signs.shape
+    size = width * channels
+    of_sums, places = np.empty(PLANES * size, np.float32), np.arange(PLANES * width) * channels
+    for row in range(rows):
+        of_row = gradients[wiring.positions[row * width] :]
+        for plane in range(PLANES):
+            plane_signs, of_plane = signs[row, plane].ravel(), of_sums[plane * size :]
+            for p in range(size):
+                of_plane[p] = np.float32(plane_signs[p]) * of_row[p]
+        corners = wiring.corners[row * len(places) :][: len(places)]
+        _add_product(of_masks, wiring.mask_rows, planes, wiring.taps, corners, of_sums, places, channels)
 
 
 @njit(nogil=True, cache=True)
@@ -184,23 +230,15 @@ class RefinerPasses:
 
     def __init__(self, count: int, columns: int) -> None:
         rows, width = refiner.STRIP_HEIGHT, columns * refiner.COLUMN_WIDTH
-        self._maps = [_aligned_zeros((count, rows, width + 2 * MARGIN, 3))]
+        self._maps = [_aligned_zeros((count * PLANES, rows, width + 2 * MARGIN, 1))]
         self._wirings = []
         for layer in refiner.LAYERS:
             rows, width = (rows - layer.height) // layer.stride + 1, width // layer.stride
-            inputs, outputs = self._maps[-1].shape, (count, rows, width + 2 * MARGIN, layer.channels)
-            n, y, x = np.indices((count, rows, width)).reshape(3, -1)
-            dy, dx, channel = np.indices((layer.height, layer.width, inputs[3])).reshape(3, -1)
-            corner = (n, y * layer.stride, x * layer.stride + MARGIN - layer.left_padding, 0 * n)
-            self._maps.append(_aligned_zeros(outputs))
-            self._wirings.append(
-                _Wiring(
-                    positions=np.ravel_multi_index((n, y, x + MARGIN, 0 * n), outputs),
-                    corners=np.ravel_multi_index(corner, inputs),
-                    taps=np.ravel_multi_index((dy, dx * layer.dilation, channel), inputs[1:]),
-                    mask_rows=np.arange(len(channel)) * layer.channels,
-                )
-            )
+            inputs = self._maps[-1]
+            self._maps.append(_aligned_zeros((count, rows, width + 2 * MARGIN, layer.channels)))
+            self._wirings.append(_wire(layer, inputs.shape, self._maps[-1].shape))
+        _, rows, width, channels = self._maps[1].shape
+        self._signs = np.empty((count * rows, PLANES, width - 2 * MARGIN, channels), np.int8)
         self._gradients = [_aligned_zeros(maps.shape) for maps in self._maps]
         self._weights, self._weight_gradients = _aligned_zeros((2, refiner.WEIGHT_COUNT))
         self._parts = named_views(self._weights, refiner.SHAPES)
@@ -215,31 +253,20 @@ class RefinerPasses:
         return self._weight_gradients
 
     def forward(self, strips: np.ndarray) -> np.ndarray:
-        _interleave(strips, self._maps[0])
-        for n, layer in enumerate(refiner.LAYERS):
+        maps = [each.ravel() for each in self._maps]
+        np.multiply(strips.reshape(-1, *strips.shape[2:]), _MAP_STEP, self._maps[0][:, :, MARGIN:-MARGIN, 0])
+        _convolve_planes(self._wirings[0], maps[0], self._parts["masks0"].ravel(), self._signs, maps[1])
+        for n, layer in enumerate(refiner.LAYERS[1:], 1):
             masks, biases = self._parts[f"masks{n}"].ravel(), self._parts[f"biases{n}"]
-            _convolve(
-                self._wirings[n],
-                self._maps[n].ravel(),
-                masks,
-                biases,
-                self._maps[n + 1].ravel(),
-                layer.rectified,
-            )
+            _convolve(self._wirings[n], maps[n], masks, biases, maps[n + 1], layer.rectified)
         return self._maps[-1][:, 0, MARGIN:-MARGIN]
 
     def backward(self, answer_gradients: np.ndarray) -> None:
         self._gradients[-1][:, 0, MARGIN:-MARGIN] = answer_gradients
-        for n in reversed(range(len(refiner.LAYERS))):
-            wiring, inputs, gradients = (
-                self._wirings[n],
-                self._maps[n].ravel(),
-                self._gradients[n + 1].ravel(),
-            )
-            of_masks, of_biases = (
-                self._part_gradients[f"masks{n}"].ravel(),
-                self._part_gradients[f"biases{n}"],
-            )
-            _convolve_backward(wiring, inputs, gradients, of_masks, of_biases)
-            if n > 0:
-                _inputs_backward(wiring, inputs, gradients, self._turned_masks[n], self._gradients[n].ravel())
+        maps, gradients = ([each.ravel() for each in arrays] for arrays in (self._maps, self._gradients))
+        for n in range(len(refiner.LAYERS) - 1, 0, -1):
+            of_masks, of_biases = self._part_gradients[f"masks{n}"], self._part_gradients[f"biases{n}"]
+            _convolve_backward(self._wirings[n], maps[n], gradients[n + 1], of_masks.ravel(), of_biases)
+            _inputs_backward(self._wirings[n], maps[n], gradients[n + 1], self._turned_masks[n], gradients[n])
+        of_masks = self._part_gradients["masks0"]
+        _convolve_planes_backward(self._wirings[0], maps[0], self._signs, gradients[1], of_masks.ravel())

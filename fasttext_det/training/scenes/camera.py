@@ -52,7 +52,7 @@ def tilt(dice: Dice, canvas: Canvas, scenery: Scenery, oblique: float = 0.35) ->
 
 
 def _relight(dice: Dice, image: np.ndarray, strength: float) -> np.ndarray:
-    """Uneven light, a colour cast, haze, and sometimes a cast shadow or glare."""
+    """Uneven light, a colour cast, haze, and sometimes a cast shadow."""
     height, width = image.shape[:2]
     unevenness = dice.uniform(0.1, 0.6) * strength
     field = cv2.resize(dice.grid(3, 3), (32, 24), interpolation=cv2.INTER_CUBIC) / np.float32(255)
@@ -63,12 +63,6 @@ def _relight(dice: Dice, image: np.ndarray, strength: float) -> np.ndarray:
     cast = np.array([128 + dice.spread(12 * strength) for _ in range(3)], np.float32)
     gain = cv2.resize((field[..., None] * cast).clip(0, 255).astype(np.uint8), (width, height))
     image = cv2.multiply(image, gain, scale=1 / 128)
-    if dice.chance(0.15 * strength):
-        rows, columns = np.ogrid[:24, :32]
-        distance = ((columns - dice.uniform(0, 32)) / dice.uniform(2, 10)) ** 2
-        distance = distance + ((rows - dice.uniform(0, 24)) / dice.uniform(2, 10)) ** 2
-        glare = (dice.uniform(60, 170) * np.exp(-distance)).astype(np.uint8)
-        image = cv2.add(image, cv2.resize(cv2.cvtColor(glare, cv2.COLOR_GRAY2RGB), (width, height)))
     if dice.chance(0.35):
         haze = dice.uniform(0.05, 0.4) * strength
         image = cv2.convertScaleAbs(image, alpha=1 - haze, beta=haze * dice.uniform(60, 200))
@@ -76,9 +70,9 @@ def _relight(dice: Dice, image: np.ndarray, strength: float) -> np.ndarray:
 
 
 def _flash(dice: Dice, image: np.ndarray) -> np.ndarray:
-    """A flash's reflection in a glossy surface: a glittering spot that washes out a few letters."""
+    """A flash or the sun in a glossy surface: a glittering spot that washes out a few letters."""
     height, width = image.shape[:2]
-    radius = dice.log_uniform(15, 80)
+    radius = dice.log_uniform(15, 110)
     across, down = (
         np.exp(-(((np.arange(size, dtype=np.float32) - size * dice.uniform(0.15, 0.85)) / reach) ** 2))
         for size, reach in ((width, radius), (height, radius * dice.log_uniform(0.7, 2.5)))

@@ -78,14 +78,14 @@ class Composer:
         )
 
     def _as_logo(self, pen: Pen) -> Pen:
-        """Lettering as brands draw it: fat, touching, wide, airy, slanted or arched."""
+        """Lettering as brands draw it: fat, touching, wide, narrow, airy, slanted or arched."""
         dice = self.dice
         if pen.script in wording.CASED_SCRIPTS:
             spacing = dice.weighted(
                 {pen.tracking: 5, dice.uniform(-0.1, -0.03): 4, dice.uniform(0.3, 0.7): 1}
             )
             weight = dice.uniform(0.03, 0.08) if dice.chance(0.4 if pen.font.weight < 0.42 else 0.15) else 0
-            pen = replace(pen, tracking=spacing, thickening=weight, stretch=dice.log_uniform(0.65, 1.9))
+            pen = replace(pen, tracking=spacing, thickening=weight, stretch=dice.log_uniform(0.45, 1.9))
         slant = dice.uniform(-0.15, 0.35) if dice.chance(0.35) else 0
         return replace(pen, slant=slant, arch=dice.uniform(-0.25, 0.4) if dice.chance(0.25) else 0)
 
@@ -112,7 +112,7 @@ class Composer:
         """A few short lines, as on a sign or an advert: in one pen, or each in its own."""
         dice, block = self.dice, Block()
         pen, varied, leading = self.pen(size), dice.chance(0.5), dice.log_uniform(0.08, 0.7)
-        if size > 18 and dice.chance(0.3):
+        if size > 18 and dice.chance(0.4):
             pen = self._as_logo(pen)
         for index in range(count):
             if index and varied:
@@ -120,7 +120,7 @@ class Composer:
                 pen = self.pen(next_size) if dice.chance(0.6) else replace(pen, size=next_size)
             if index and block.height + 0.8 * pen.size > max_height:
                 break
-            words = dice.weighted({0: 3.5 if count == 1 else 0.6, 1: 4, 2: 3.5, 3: 2, 5: 1})
+            words = dice.weighted({0: 4 if count == 1 else 0.6, 1: 4, 2: 3.5, 3: 2, 5: 1})
             if line := self.line(pen, max_width, words + (words > 0 and pen.size < 0.6 * size)):
                 if block.height + leading * line.height + line.height > max_height:
                     break

@@ -41,7 +41,8 @@ def choose_ink(dice: Dice, canvas: Canvas, box: Box, faint: float = 0.0, fancy: 
     elif dice.chance(faint / 3):
         ink.colour = _same_brightness(dice, mean, 32 + 2 * busyness) or ink.colour
     if dice.chance(fancy):
-        _decorate(dice, ink, colours.shade(mean, 0), needed)
+        for _ in range(2 if box.height > 20 and dice.chance(0.35) else 1):
+            _decorate(dice, ink, colours.shade(mean, 0), needed)
     return ink
 
 
@@ -63,12 +64,14 @@ def _decorate(dice: Dice, ink: Ink, background: Colour, needed: float) -> None:
     elif effect == "hollow":
         ink.outline, ink.colour = ink.outline or ink.colour, background if ink.outline is None else ink.colour
     elif effect == "relief":
-        ink.relief = dice.choice(("soft", "hard", "glow", "embossed", "deep"))
+        ink.relief = dice.choice(("soft", "hard", "glow", "embossed", "deep", "deep"))
         ink.shadow = (
             ink.colour if ink.relief == "glow" else colours.shade(background, -dice.uniform(0.5, 0.9))
         )
         if ink.relief == "embossed" and dice.chance(0.5):
             ink.colour = colours.mix(background, ink.colour, 0.4)
+        elif ink.relief == "deep" and dice.chance(0.6):  # the letters' own sides
+            ink.shadow = colours.shade(ink.colour, dice.choice((-1, -1, 1)) * dice.uniform(0.3, 0.7))
         elif ink.relief != "glow" and colours.contrast(ink.colour, ink.shadow) < 60:
             ink.shadow = colours.mix(background, ink.colour, 0.35)
     elif effect == "colours":
@@ -128,7 +131,7 @@ def _cast_shadow(dice: Dice, canvas: Canvas, mask: np.ndarray, x: int, y: int, i
         depth = (depth + 1) // 2
         canvas.blend(mask, x - depth, y - depth, (255, 255, 255), 0.55)
         side = 1
-    for step in range(1, depth + 2, max(depth // 3, 1)) if ink.relief == "deep" else (depth,):
+    for step in range(1, 2 * depth, max(depth // 3, 1)) if ink.relief == "deep" else (depth,):
         canvas.blend(mask, x + side * step, y + step, ink.shadow)
 
 

@@ -36,6 +36,8 @@ def line_heights(quads: np.ndarray) -> np.ndarray:
 
 def readable_part(quad: np.ndarray, width: int, height: int) -> np.ndarray | None:
     """A quad cut to the image, or None if too little of it is left to read."""
+    if quad.min() >= 0 and (quad <= (width, height)).all():
+        return quad
     along = np.linspace(0, 1, 129, dtype=np.float32)[:, None]
     top, bottom = quad[0] + along * (quad[1] - quad[0]), quad[3] + along * (quad[2] - quad[3])
     shown = np.flatnonzero((np.maximum(top, bottom)[:, 0] >= 0) & (np.minimum(top, bottom)[:, 0] <= width))
@@ -53,8 +55,7 @@ def sort_by_view(quads: np.ndarray, width: int, height: int) -> tuple[np.ndarray
     """The readable parts of the lines that an image shows, and the lines of which it shows too little."""
     kept, lost = list[np.ndarray](), list[np.ndarray]()
     for quad in quads[(quads.max(1) > 0).all(1) & (quads.min(1) < (width, height)).all(1)]:
-        whole = (quad >= 0).all() and (quad <= (width, height)).all()
-        part = quad if whole else readable_part(quad, width, height)
+        part = readable_part(quad, width, height)
         if part is None:
             lost.append(quad)
         else:
@@ -96,13 +97,12 @@ def label(canvas: Canvas, image: np.ndarray, blur: float) -> Scene:
     heights, direction = line_heights(quads), quads[:, 1] + quads[:, 2] - quads[:, 0] - quads[:, 3]
     sound = (heights >= max(MIN_HEIGHT, blur / MAX_BLUR_PER_HEIGHT)) & ~_crowded(quads, heights)
     sound &= np.degrees(abs(np.arctan2(direction[:, 1], direction[:, 0]))) <= MAX_TILT_DEGREES
-    inside = np.asarray(((quads >= 0) & (quads <= (canvas.width, canvas.height))).all(axis=(1, 2)))
     lines, ignored = list[np.ndarray](), list[np.ndarray]()
-    for quad, readable, whole in zip(quads, sound.tolist(), inside.tolist(), strict=True):
-        part = quad if whole else readable_part(quad, canvas.width, canvas.height)
+    for quad, readable in zip(quads, sound.tolist(), strict=True):
+        part = readable_part(quad, canvas.width, canvas.height)
         if readable and part is not None and _stands_out(image, canvas.ink, part):
             lines.append(part)
-        elif whole or cv2.intersectConvexConvex(quad, canvas.bounds.corners())[0] > 0:
+        elif part is not None or cv2.intersectConvexConvex(quad, canvas.bounds.corners())[0] > 0:
             ignored.append(quad)
     line_quads, ignored_quads = (np.array(each, np.float32).reshape(-1, 4, 2) for each in (lines, ignored))
     return Scene(np.ascontiguousarray(image), line_quads, ignored_quads)

@@ -25,12 +25,13 @@ class _Kind(NamedTuple):
     camera: Camera
 
 
-_OUTDOORS = Camera(light=0.8, blur=0.8, noise=0.6, jpeg=0.5, strength=1, flash=0.15)
+_OUTDOORS = Camera(light=0.8, blur=0.8, noise=0.6, jpeg=0.5, strength=1, flash=0.2)
+_STREET = Camera(light=0.9, blur=0.95, noise=0.6, jpeg=0.6, strength=1, flash=0.08)
 _SCANNER = Camera(light=0.4, blur=0.6, noise=0.4, jpeg=0.4, strength=0.75)
 _KINDS = {
     "overlay": _Kind(4, photo_layouts.overlay, Camera(light=0, blur=0.5, noise=0.5, jpeg=0.4, strength=0.5)),
     "sign": _Kind(32, photo_layouts.sign, _OUTDOORS),
-    "street": _Kind(15, photo_layouts.street, Camera(light=0.9, blur=0.95, noise=0.6, jpeg=0.6, strength=1)),
+    "street": _Kind(15, photo_layouts.street, _STREET),
     "caption": _Kind(7, photo_layouts.caption, Camera(light=0, blur=0.5, noise=0.2, jpeg=0.7, strength=0.8)),
     "screen": _Kind(
         8, print_layouts.screen, Camera(light=0.04, blur=0.15, noise=0.04, jpeg=0.2, strength=0.6)
