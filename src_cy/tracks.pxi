@@ -4,7 +4,7 @@ cdef enum:
     WIDEST_GAP = 3  # windows without a peak that a track may cross: about one line height
     LEAST_CROWD = 500  # windows: fewer are quick to check, whatever share of their level they are
 
-# Of a level's windows. In noise about a tenth respond weakly, and in photos a few in a hundred at most.
+# Of a level's windows. In harsh noise a tenth respond weakly, and in photos a few in a hundred at most.
 cdef double CROWDED_SHARE = 0.06
 
 # A known line wipes responses this far from its centre line and past its ends, in its own heights.

@@ -157,10 +157,10 @@ def test_noise_and_patterns_hold_no_text(image):
 
 
 def test_noise_makes_few_candidates_and_hides_no_text():
-    model, image = load_model("default"), next(without_text())
+    specks = np.random.default_rng(0).integers(0, 2, (300, 400, 1), np.uint8)  # fine noise crowds no level
+    model, image = load_model("default"), np.kron(specks, np.full((2, 2, 3), 255, np.uint8))
     strict, lenient = (
-        len(Engine(model, least_response=-0.6, crowded_response=each).lines(image, checked=False))
-        for each in (0, -1)
+        len(Engine(model, crowded_response=each).lines(image, checked=False)) for each in (0, -1)
     )
     assert strict < lenient / 1.5
     label, boxes = written((240, 40), ((10, 10), "Platform nine", 16, "black"))
