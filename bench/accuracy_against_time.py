@@ -3,6 +3,7 @@
 python bench/accuracy_against_time.py DATA PP-OCRv6_det_tiny.onnx
 """
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,17 @@ from typing import NamedTuple
 
 import click
 from entrants import TINY, Entrant, load_entrants
-from labelled_sets import SETS, Finder, Sample, finder_of, load_reported, load_split, score, spread
+from labelled_sets import (
+    SETS,
+    Finder,
+    Sample,
+    finder_of,
+    load_for_choosing,
+    load_reported,
+    load_split,
+    score,
+    spread,
+)
 from matplotlib.figure import Figure
 from reporting import FILE, FOLDER, describe_machine, model_option, print_table
 
@@ -134,8 +145,10 @@ def main(
             peers = {(TINY, each.size): each.find for each in entrants if each.family == TINY}
             finders = ours | {(TINY, size): peers[TINY, size] for size in MATCHED_SIZES[name]}
             times = time_finders(finders, spread(samples, timed), rounds=2)
+            samples = load_for_choosing(data, name)
+            fs = {key: score(find, samples).f for key, find in ours.items()}
             validated[name] = {
-                key: Point(key[0], key[1], score(finders[key], samples).f, times[key]) for key in finders
+                key: Point(key[0], key[1], fs.get(key, math.nan), times[key]) for key in finders
             }
 
     click.echo(f"{describe_machine()}; CPU time per image.\n")

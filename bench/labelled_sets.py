@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 
 SETS = ("icdar03", "web", "signs", "receipts")
 ICDAR_LONG_SIDE = 768
+CHOOSING_SIDES = range(672, 865, 32)  # about the 768 px at which icdar03 and signs are reported
 
 
 class Sample(NamedTuple):
@@ -51,9 +52,13 @@ def load_sample(labels: LabelledImage, long_side: int | None = None) -> Sample:
     return Sample(labels, pixels.array, np.ascontiguousarray(rgb[..., ::-1]))
 
 
+def _training_folder(data: Path, name: str) -> Path:
+    return data / name / "train" if name == "icdar03" else data / name
+
+
 def load_split(data: Path, name: str, part: Split, count: int | None = None) -> list[Sample]:
     """Training or validation images. ICDAR 2003's both come from its training half."""
-    folder, long_side = (data / name / "train", ICDAR_LONG_SIDE) if name == "icdar03" else (data / name, None)
+    folder, long_side = _training_folder(data, name), ICDAR_LONG_SIDE if name == "icdar03" else None
     return [load_sample(each, long_side) for each in spread(split(read_labelled_folder(folder), part), count)]
 
 
@@ -62,6 +67,12 @@ def load_reported(data: Path, name: str) -> list[Sample]:
     if name != "icdar03":
         return load_split(data, name, "validation")
     return [load_sample(each, ICDAR_LONG_SIDE) for each in read_labelled_folder(data / name / "test")]
+
+
+def load_for_choosing(data: Path, name: str) -> list[Sample]:
+    """Validation photos at several sizes. At one, the luck of how a few lines meet the pyramid decides."""
+    photos = split(read_labelled_folder(_training_folder(data, name)), "validation")
+    return [load_sample(each, long_side) for each in photos for long_side in CHOOSING_SIDES]
 
 
 def score(find: Finder, samples: Sequence[Sample]) -> Score:

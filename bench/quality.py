@@ -12,7 +12,16 @@ from pathlib import Path
 
 import click
 import numpy as np
-from labelled_sets import SETS, Sample, finder_of, load_reported, load_split, score, text_free_photos
+from labelled_sets import (
+    SETS,
+    Sample,
+    finder_of,
+    load_for_choosing,
+    load_reported,
+    load_split,
+    score,
+    text_free_photos,
+)
 from reporting import FILE, FOLDER, model_option, report, require
 
 from fasttext_det import Detector
@@ -37,7 +46,7 @@ def check_sets(data: Path, model: str, images: dict[str, list[Sample]]) -> None:
         result = score(finder_of(Detector(model)), samples)
         report(f"f on {name}", result.f, ">=", TARGET_F[name], describe(result))
         if name in TARGET_F_AT_CHOSEN_HEIGHT:
-            validation = load_split(data, name, "validation")
+            validation = load_for_choosing(data, name)
             finders = {px: finder_of(Detector(model, min_height=px)) for px in MIN_HEIGHTS}
             chosen = max(finders, key=lambda px: score(finders[px], validation).f)
             result, target = score(finders[chosen], samples), TARGET_F_AT_CHOSEN_HEIGHT[name]
