@@ -52,8 +52,11 @@ class Engine:
         self._module = load_variant(variant or active_variant())
         settings = {name: getattr(model, name) for name in SETTING_RANGES}
         settings |= {**options, "threads": threads, "skip_flat": skip_flat}
-        layers = [] if model.refiner_weights is None else refiner.to_integers(model.refiner_weights)
-        self.searcher = self._module.Searcher(scanner.pack(model.scanner_weights), layers, settings)
+        layers = (
+            [] if weights is None else refiner.to_integers(weights)
+            for weights in (model.refiner_weights, model.judge_weights)
+        )
+        self.searcher = self._module.Searcher(scanner.pack(model.scanner_weights), *layers, settings)
 
     def detect(
         self, array: np.ndarray, pixel_format: PixelFormat

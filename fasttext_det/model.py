@@ -13,7 +13,7 @@ from fasttext_det import refiner, scanner
 FORMAT_VERSION = 1
 SHIPPED_MODELS = ("default", "paper")
 SMALLEST_MIN_HEIGHT = 4  # no letter can be made out below this, and the first level is already 2.5x enlarged
-LARGEST_FILE = 16 << 20  # unpacked; the default model takes under 1 MB
+LARGEST_FILE = 16 << 20  # unpacked; the default model takes about 1 MB
 
 
 class ModelError(ValueError):
@@ -23,6 +23,7 @@ class ModelError(ValueError):
 class Model(NamedTuple):
     scanner_weights: np.ndarray
     refiner_weights: np.ndarray | None  # without a refiner, candidates get the paper's verification
+    judge_weights: np.ndarray | None  # of the refiner's shape; a model has both or neither
     ink_height: float  # how high a line stands in the scanner's window
     level_stride: int  # 1 scans every level of the 1.2 pyramid, 3 every third one
     least_response: float  # windows that respond less, from -1 to 1, join no candidate
@@ -31,7 +32,7 @@ class Model(NamedTuple):
     least_logit: float  # a line runs on through the refiner's cells that answer more than this
     short_penalty: float  # specks mimic letters: a line loses this over (1 + its length in heights)
     size_bonus: float  # an image has few places for a large false alarm: a large line gains up to this much
-    sure_score: float  # a line that scores less is judged by three looks instead of one
+    sure_score: float  # a line that scores less goes before the judge
     side_padding: float  # added to each side of a box, in line heights
     top_padding: float  # the same above and below
     min_height: float  # this and the next two are a Detector's defaults
@@ -95,11 +96,15 @@ def _read(archive: Any) -> Model:
 
     scanner_weights = _weights(archive, "scanner", scanner.WEIGHT_COUNT)
     scanner.to_integers(scanner.fold(scanner_weights))  # raises if the engine could not run them
-    refiner_weights = None
+    refiner_weights = judge_weights = None
     if description["has_refiner"]:
         refiner_weights = _weights(archive, "refiner", refiner.WEIGHT_COUNT)
-        refiner.to_integers(refiner_weights)
-    return Model(scanner_weights, refiner_weights, training=description["training"], **settings)
+        judge_weights = _weights(archive, "judge", refiner.WEIGHT_COUNT)
+        refiner.require_small(refiner_weights)
+        refiner.require_small(judge_weights)
+    return Model(
+        scanner_weights, refiner_weights, judge_weights, training=description["training"], **settings
+    )
 
 
 def _weights(archive: Any, name: str, count: int) -> np.ndarray:
@@ -124,6 +129,6 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
         "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
         "scanner": model.scanner_weights,
     }
-    if model.refiner_weights is not None:
-        arrays["refiner"] = model.refiner_weights
+    if model.refiner_weights is not None and model.judge_weights is not None:
+        arrays |= {"refiner": model.refiner_weights, "judge": model.judge_weights}
     return arrays

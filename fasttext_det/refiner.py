@@ -6,6 +6,9 @@ it answers whether each of four cells is text, and where the line's top and bott
 The first layer runs the same masks over each of the strip's three planes, and adds up the sizes of their
 sums. A stroke then looks the same in any colours, light on dark or dark on light, so the later layers have to
 learn each shape only once.
+
+The judge is a second network of the same shape. It reads the lines that the refiner is unsure of, 28 px high,
+and only its answers for the cells are used.
 """
 
 import math
@@ -15,8 +18,8 @@ import numpy as np
 
 from fasttext_det.scanner import named_views
 
-# src_cy/strips.pxi and src_cy/refine.pxi have the same figures.
-STRIP_HEIGHT, STRIP_INK, COLUMN_WIDTH, PLANES = 32, 16, 8, 3
+# strips.pxi, refine.pxi and judge.pxi in src_cy/ have the same figures.
+STRIP_HEIGHT, STRIP_INK, JUDGE_INK, COLUMN_WIDTH, PLANES = 32, 16, 28, 8, 3
 CELLS = 4
 EDGE_UNIT = 4  # pixels per unit of a top or bottom answer, which count from where a fitting line has them
 
@@ -82,7 +85,17 @@ class IntegerLayer(NamedTuple):
     shift: int
 
 
+def require_small(weights: np.ndarray) -> None:
+    """Raises if the engine could not run them."""
+    parts = named_views(weights, SHAPES)
+    for n in range(len(LAYERS)):
+        totals = np.abs(parts[f"masks{n}"]).sum((0, 1, 2))
+        if (totals + np.abs(parts[f"biases{n}"]) if n else totals * PLANES).max() > _LARGEST_TOTAL:
+            raise ValueError("the weights are too large to run on integers")
+
+
 def to_integers(weights: np.ndarray) -> list[IntegerLayer]:
+    require_small(weights)
     parts = named_views(weights.astype(np.float32, copy=False), SHAPES)
     return [
         _round_first_layer(LAYERS[0], parts["masks0"]),
@@ -90,14 +103,8 @@ def to_integers(weights: np.ndarray) -> list[IntegerLayer]:
     ]
 
 
-def _require_small(masks: np.ndarray, biases: np.ndarray | float = 0) -> None:
-    if (np.abs(masks).sum((0, 1, 2)) + np.abs(biases)).max() > _LARGEST_TOTAL:
-        raise ValueError("the refiner's weights are too large to run on integers")
-
-
 def _round_first_layer(shape: Convolution, masks: np.ndarray) -> IntegerLayer:
     masks = masks.repeat(PLANES, axis=2)
-    _require_small(masks)
     # A strip's neighbours lie along x, where a map's lie along the channels.
     inputs = np.indices(masks.shape[:3]).transpose(0, 3, 1, 2).reshape(3, PLANES, -1, 2, 2)
     whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
@@ -106,7 +113,6 @@ def _round_first_layer(shape: Convolution, masks: np.ndarray) -> IntegerLayer:
 
 
 def _round_layer(shape: Convolution, masks: np.ndarray, biases: np.ndarray) -> IntegerLayer:
-    _require_small(masks, biases)
     taps = masks[..., 0].size // 4
     block_taps = max(count for count in range(1, BLOCK_TAPS + 1) if taps % count == 0)
     inputs = np.indices(masks.shape[:3]).reshape(3, -1, block_taps, 2, 2)

@@ -61,16 +61,18 @@ cdef class Searcher:
     """A model's packed weights with its settings, and a pool of workspaces so that threads can share it."""
 
     cdef Finder finder
-    cdef list arrays  # keeps what the refiner's layers point to
+    cdef list arrays  # keeps what the layers point to
     cdef list idle
 
-    def __cinit__(self, const int32_t[::1] scanner, refiner_layers, Settings settings):
-        if scanner.nbytes != sizeof(ScannerWeights) or len(refiner_layers) > MAX_LAYERS:
+    def __cinit__(self, const int32_t[::1] scanner, refiner_layers, judge_layers, Settings settings):
+        if scanner.nbytes != sizeof(ScannerWeights) or not len(judge_layers) == len(refiner_layers) <= MAX_LAYERS:
             raise ValueError("these weights do not fit the engine")
         memcpy(&self.finder.scanner, &scanner[0], sizeof(ScannerWeights))
         settings.threads = max(1, min(settings.threads, <int>MAX_THREADS))
         self.finder.settings = settings
-        self.arrays, self.idle = wire_refiner(&self.finder.refiner, refiner_layers), []
+        self.arrays = wire_refiner(&self.finder.refiner, refiner_layers)
+        self.arrays += wire_refiner(&self.finder.judge, judge_layers)
+        self.idle = []
 
     cdef Scratch borrow(self):
         try:

@@ -22,6 +22,7 @@ include "verify.pxi"
 include "strips.pxi"
 include "refiner.pxi"
 include "refine.pxi"
+include "judge.pxi"
 include "boxes.pxi"
 include "search.pxi"
 

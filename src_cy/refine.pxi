@@ -18,9 +18,7 @@ cdef enum:
 
 cdef double FAINT_LOGIT = -0.5  # cells under this have little say in where a line's edges lie
 cdef double SURE_LOGIT = 6  # no cell counts for more, so a few sure ones cannot carry a doubtful run
-cdef double SECOND_CHANCE = 2.6  # a line this many times as far from 1 as the threshold gets its own strip
-cdef double LAST_CHANCE = 0.1  # and one this far under the threshold there may pass at other scales
-cdef double[2] OTHER_SCALES = [0.83, 1.2]
+cdef double SECOND_CHANCE = 2.6  # a line this many times as far from 1 as the threshold may still pass
 # A line taller than a speck, in pixels, loses at most this for being short; with more, a lone "1" is lost.
 cdef double TALLEST_SPECK = 20, TALL_PENALTY = 0.6
 cdef double LARGE_LINE = 0.2  # of the image's mean side: the height that earns the whole size bonus
@@ -205,44 +203,3 @@ cdef bint find_runs(const Refiner* refiner, RefinerMemory* memory, Resampler* re
             else:
                 append(&memory.runs, line)
     return not (memory.pending.out_of_memory or memory.runs.out_of_memory)
-
-
-cdef bint look_again(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler,
-                     const Octaves* source, Line* line) noexcept nogil:
-    """Average a line's logit with those at other scales. Returns false if memory ran out.
-
-    Text is text at any of them, while most false alarms are a fluke of one.
-    """
-    cdef Line scaled = line[0]
-    cdef Strip strip
-    cdef int look, cells, first, stop
-    cdef double cell_width
-    for look in range(2):
-        scaled.height = OTHER_SCALES[look] * line.height
-        cells = CELLS * strip_along(&scaled, source.image.width, &strip)
-        if not read_strip(refiner, memory, resampler, source, &strip, cells // CELLS):
-            return False
-        cell_width = CELL_WIDTH * strip.view.step
-        first = max(0, min(<int>((line.left - strip.view.x) / cell_width + 0.5), cells - 1))
-        stop = max(first + 1, min(<int>((line.right - strip.view.x) / cell_width + 0.5), cells))
-        line.score += mean_logit(<const Column*>memory.columns.data, first, stop)
-    line.score /= 3
-    return True
-
-
-cdef void refine(const Refiner* refiner, RefinerMemory* memory, Resampler* resampler, const Octaves* source,
-                 Line candidate, Scoring scoring, Lines* out) noexcept nogil:
-    """Append the lines at a candidate that reach the threshold."""
-    cdef Line line
-    cdef int n
-    cdef Scoring without_bonus = scoring
-    without_bonus.size_bonus = 0
-    out.out_of_memory |= not find_runs(refiner, memory, resampler, source, candidate, scoring)
-    for n in range(memory.runs.count):
-        line = memory.runs.items[n]
-        if scoring.threshold - LAST_CHANCE < score_of(&line, &source.image, scoring) < scoring.sure_score:
-            out.out_of_memory |= not look_again(refiner, memory, resampler, source, &line)
-        line.lifted = score_of(&line, &source.image, without_bonus) < scoring.threshold
-        line.score = score_of(&line, &source.image, scoring)
-        if line.score >= scoring.threshold:
-            append(out, line)

@@ -41,6 +41,7 @@ cdef struct Finder:
     # Read-only during a search, so any number of threads can share one.
     ScannerWeights scanner
     Refiner refiner
+    Refiner judge
     Settings settings
 
 cdef struct ThreadMemory:
@@ -179,7 +180,8 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
     cdef Scoring scoring = Scoring(settings.threshold, settings.least_logit, settings.short_penalty,
                                    settings.size_bonus, settings.sure_score)
     if finder.refiner.layer_count > 0:
-        refine(&finder.refiner, &memory.refiner, &memory.resampler, source, line, scoring, &memory.found)
+        refine(&finder.refiner, &finder.judge, &memory.refiner, &memory.resampler, source, line, scoring,
+               &memory.found)
     else:
         line.slope = 0
         line = verified(&finder.scanner, &memory.rows, &memory.resampler, source, settings.ink_height, line)

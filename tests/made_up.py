@@ -24,6 +24,7 @@ def random_model(seed=0, with_refiner=False, **settings):
     model = Model(
         scanner_weights=random_weights(scanner.SHAPES, rng, 1.0),
         refiner_weights=random_weights(refiner.SHAPES, rng, 1.4) if with_refiner else None,
+        judge_weights=random_weights(refiner.SHAPES, rng, 1.4) if with_refiner else None,
         ink_height=12,
         level_stride=1,
         least_response=0,

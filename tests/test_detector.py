@@ -56,7 +56,8 @@ def test_a_pickle_is_small_and_keeps_the_options():
     expected = detector.detect(sign()).to_dict()
     data = pickle.dumps(detector)
     copy = pickle.loads(data)
-    assert len(data) < load_model("default").refiner_weights.nbytes + 50_000
+    model = load_model("default")
+    assert len(data) < model.refiner_weights.nbytes + model.judge_weights.nbytes + 50_000
     assert (copy.min_height, copy.threshold, copy.max_pixels) == (20, 0.3, 10**6)
     assert copy.detect(sign()).to_dict() == expected
 

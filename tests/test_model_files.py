@@ -46,6 +46,9 @@ def test_shipped_models_record_how_they_were_made(name):
         ({"scanner": np.array([print], object)}, "damaged"),
         ({"refiner": MODEL.refiner_weights * 100}, "too large"),
         ({"refiner": None}, "damaged"),
+        ({"judge": MODEL.judge_weights * 100}, "too large"),
+        ({"judge": MODEL.judge_weights[:-1]}, "the judge should have"),
+        ({"judge": None}, "damaged"),
         ({"extra": np.zeros(20 << 20, np.uint8)}, "far too large"),
     ],
 )

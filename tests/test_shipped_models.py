@@ -62,31 +62,29 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-def test_a_doubtful_lines_logit_is_the_mean_of_three_scales():
+def test_a_doubtful_lines_logit_is_blended_with_the_judges():
     image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
     rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), 0.5))
     model = load_model("default")._replace(short_penalty=0, size_bonus=0, threshold=0.7, max_height=40)
-    once, thrice = (
+    alone, judged = (
         max(Engine(model, min_height=20, sure_score=sure).lines(rgb), key=lambda line: line[1] - line[0])
         for sure in (0, 1)
     )
-    np.testing.assert_array_equal(once[:5], thrice[:5])
+    np.testing.assert_array_equal(alone[:5], judged[:5])
 
     def logit_of(score):
         return (2 * score - 1) / np.sqrt(score * (1 - score))
 
-    def logit_at(scale):
-        left, right, y, _, height, _ = once
-        step = scale * height / refiner.STRIP_INK
-        columns = round((right - left + 2.2 * scale * height) / step / refiner.COLUMN_WIDTH)
-        spare = (refiner.COLUMN_WIDTH * columns - (right - left) / step) / 2
-        answers = Stages().answers(Engine(model), rgb, [left - spare * step, y - 16 * step, step, 0], columns)
-        outside = round(spare / 2) + 2
-        return np.minimum(answers[:, :4].ravel()[outside:-outside] / 256, 6).mean()
-
-    logits = [logit_of(once[5]), logit_at(0.83), logit_at(1.2)]
-    assert abs(logits[0] - np.mean(logits)) > 0.05
-    assert logit_of(thrice[5]) == pytest.approx(np.mean(logits), abs=0.01)
+    left, right, y, _, height, score = alone
+    step = height / refiner.JUDGE_INK
+    columns = round(((right - left) / step + 2.2 * refiner.STRIP_INK) / refiner.COLUMN_WIDTH)
+    spare = (refiner.COLUMN_WIDTH * columns - (right - left) / step) / 2
+    judge = Engine(model._replace(refiner_weights=model.judge_weights))
+    answers = Stages().answers(judge, rgb, [left - spare * step, y - 16 * step, step, 0], columns)
+    outside = round(spare / 2) + 2
+    verdict = np.minimum(answers[:, :4].ravel()[outside:-outside] / 256, 6).mean()
+    assert abs(verdict - logit_of(score)) > 0.1
+    assert logit_of(judged[5]) == pytest.approx(0.3 * logit_of(score) + 0.7 * verdict, abs=0.01)
 
 
 @pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT", "42"])

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 
-from fasttext_det import Detector
+from fasttext_det import Detector, refiner
 from fasttext_det.cli import main
 from fasttext_det.engine import Engine
 from fasttext_det.evaluation import read_labelled_folder
@@ -24,7 +24,7 @@ from fasttext_det.training.default_recipe import MINING
 from fasttext_det.training.learners import ScannerLearner
 from fasttext_det.training.real_scenes import UNLABELLED_BELOW, cut_scene, join_words
 from fasttext_det.training.replay import Replay
-from fasttext_det.training.samples import strip_samples, with_background_flipped
+from fasttext_det.training.samples import concatenate, judge_samples, refiner_samples, with_background_flipped
 from fasttext_det.training.scenes import Scene
 from fasttext_det.training.targets import is_unknown, strip_targets, window_targets
 
@@ -59,10 +59,23 @@ def test_window_targets(place, target):
 
 
 def test_strip_targets_give_the_lines_ends_and_edges():
-    targets = strip_targets(TWO_LINES, np.array([[84, 30, 1, 0]]), 6)[0]  # centred on y = 46, 2 px too high
+    targets = strip_targets(TWO_LINES, np.array([[84, 30, 1, 0]]), 6, 16)[0]  # centred 2 px too high
     np.testing.assert_array_equal(targets[:, :4].ravel(), [0] * 8 + [1] * 16)
     np.testing.assert_allclose(targets[2:, 4:], 0.5)
     assert np.isnan(targets[0, 4:]).all()
+
+
+def test_the_judges_strips_show_a_line_at_its_height_with_targets_on_the_ink():
+    image = np.zeros((200, 400, 3), np.uint8)
+    image[80:120, 180:220] = 255
+    scene, rng = Scene(image, quads((180, 80, 220, 120)), quads()), np.random.default_rng(0)
+    blind = Engine(load_model("default"), threshold=1)
+    strips, targets = concatenate([judge_samples(Stages(), scene, rng, blind) for _ in range(5)])
+    ink = strips[:, 0] > 0
+    assert np.median(ink.any(2).sum(1)) == pytest.approx(refiner.JUDGE_INK, abs=2)
+    on_text = targets[..., :4].reshape(len(strips), -1) > 0.5
+    assert (ink[:, 16, ::2] != on_text).sum(1).max() <= 2
+    assert np.isnan(targets[..., 4:]).all()
 
 
 def test_mirrored_background_keeps_its_targets_in_place_and_text_is_never_mirrored():
@@ -147,12 +160,15 @@ def test_a_close_up_of_a_long_line_shows_a_few_characters_and_is_rarer():
         assert ((closer.lines >= 0) & (closer.lines <= closer.image.shape[1::-1])).all()
 
 
+@pytest.mark.parametrize("cut", [refiner_samples, judge_samples])
 @pytest.mark.parametrize(("font_size", "spared"), [(12, True), (30, False)])
-def test_a_small_line_in_a_photo_that_passes_for_text_free_is_not_learnt_as_background(font_size, spared):
+def test_a_small_line_in_a_photo_that_passes_for_text_free_is_not_learnt_as_background(
+    cut, font_size, spared
+):
     image = Image.new("RGB", (400, 200), "white")
     ImageDraw.Draw(image).text((40, 80), "Harbour pictures", "black", ImageFont.load_default(font_size))
     scene = Scene(np.asarray(image), quads(), quads(), overlooked_below=UNLABELLED_BELOW)
-    strip_samples(Stages(), scene, np.random.default_rng(0), Engine(load_model("default"), **MINING))
+    cut(Stages(), scene, np.random.default_rng(0), Engine(load_model("default"), **MINING))
     assert is_unknown(scene, *np.array([[80], [80 + 0.6 * font_size], [font_size]])) == spared
 
 
@@ -202,6 +218,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, fonts, recipe):
     expected, resumed = load_model(tmp_path / "whole.npz"), load_model(tmp_path / "killed.npz")
     np.testing.assert_array_equal(resumed.scanner_weights, expected.scanner_weights)
     np.testing.assert_array_equal(resumed.refiner_weights, expected.refiner_weights)
+    np.testing.assert_array_equal(resumed.judge_weights, expected.judge_weights)
     assert resumed.training["seed"] == 3
     assert len(resumed.training["data"]["font_families"]) == 1
 
@@ -224,6 +241,9 @@ def test_adapting_changes_the_weights_and_records_where_they_came_from(tmp_path,
     assert json.loads(run.communicate()[0])["model"] == str(output)
     adapted, default = load_model(output), load_model("default")
     assert not np.array_equal(adapted.refiner_weights, default.refiner_weights)
+    # The judge carries on from its own weights, not from the refiner's.
+    moved = np.linalg.norm(adapted.judge_weights - default.judge_weights)
+    assert 0 < moved < np.linalg.norm(adapted.judge_weights - adapted.refiner_weights) / 10
     assert adapted.training["adapted_from"]["training"] == default.training
     assert list(adapted.training["data"]["labelled_images"].values()) == [4]
     assert len(Detector(output).detect(data / "4.png")) == 1

@@ -31,7 +31,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     type=click.Choice(["default", "paper"]),
     default="default",
     show_default=True,
-    help="A scanner with a refiner, or the paper's scanner alone.",
+    help="A scanner with a refiner and a judge, or the paper's scanner alone.",
 )
 @click.option(
     "--from", "start_from", metavar="MODEL", help="Adapt this model ('default' or a file) to --data."

@@ -32,6 +32,7 @@ def _model(weights: np.ndarray) -> Model:
     return Model(
         scanner_weights=weights.copy(),
         refiner_weights=None,
+        judge_weights=None,
         ink_height=INK_HEIGHT,
         level_stride=1,
         least_response=0,

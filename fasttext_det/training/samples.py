@@ -21,6 +21,7 @@ Samples = tuple[np.ndarray, np.ndarray]  # inputs and their targets
 
 LEVEL_WIDTH, LEVEL_HEIGHT = 192, 128  # of the parts of levels that the scanner learns from densely
 STRIP_COLUMNS = 16
+DOUBTFUL_SCORE = 0.9
 
 
 def concatenate(parts: list[Samples]) -> Samples:
@@ -110,30 +111,33 @@ def _spare_unlabelled_text(scene: Scene, found: np.ndarray) -> None:
     scene.ignored = np.concatenate([scene.ignored, likely.astype(np.float32)])
 
 
-def strip_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
-    """Strips on the labelled lines, on the scanner's candidates, and on the refiner's own mistakes."""
+def _mine(scene: Scene, miner: Engine) -> tuple[np.ndarray, np.ndarray]:
+    """The lines that the refiner finds: on the labels or where text may be, and in error."""
     found = miner.lines(scene.image)
     if scene.labelled_from or scene.overlooked_below:
         _spare_unlabelled_text(scene, found)
-    mistakes = _some(found[_off_the_labels(scene, found)], rng, 6).repeat(2, axis=0)
-    labelled = labelled_lines(scene)
-    lone = labelled[labelled[:, 1] - labelled[:, 0] < 1.2 * labelled[:, 4]]  # single characters are hardest
-    labelled = _some(labelled.repeat(2 if len(labelled) < 5 else 1, axis=0), rng, 10)
-    labelled = np.concatenate([labelled, _some(lone.repeat(3, axis=0), rng, 6)])
-    candidates = _some(miner.lines(scene.image, checked=False), rng, 6)
-    lines = np.concatenate([labelled, mistakes, candidates])
+    wrong = _off_the_labels(scene, found)
+    return found[~wrong], found[wrong]
 
-    # A first look finds a line only roughly in place; a later look finds it well centred.
-    count = len(lines)
-    roughness = np.concatenate(
-        [
-            rng.choice([0.35, 1, 1.6], len(labelled)),
-            np.full(len(mistakes), 0.35),
-            np.full(len(candidates), 0.2),
-        ]
-    )
+
+def _some_labelled(scene: Scene, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Up to `count` of the scene's lines, and then its single characters again, which are hardest."""
+    labelled = labelled_lines(scene)
+    lone = labelled[labelled[:, 1] - labelled[:, 0] < 1.2 * labelled[:, 4]]
+    labelled = _some(labelled.repeat(2 if len(labelled) < 5 else 1, axis=0), rng, count)
+    return np.concatenate([labelled, _some(lone.repeat(3, axis=0), rng, 6)])
+
+
+def _strips_on(
+    stages: Stages, scene: Scene, rng: np.random.Generator, ink: float,
+    *groups: tuple[np.ndarray, np.ndarray | float],
+) -> Samples:  # fmt: skip
+    """A strip for each line. A group is lines, and how roughly their strips are to be laid."""
+    lines = np.concatenate([own for own, _ in groups])
+    roughness = np.concatenate([np.broadcast_to(rough, len(own)) for own, rough in groups])
+    count, half_width = len(lines), STRIP_COLUMNS * refiner.COLUMN_WIDTH / 2
     x, y, height = places_on(lines, rng, overhang=-1)
-    x += rng.uniform(-2.2, 2.2, count) * height * (rng.random(count) < 0.7)
+    x += rng.uniform(-0.55, 0.55, count) * half_width / ink * height * (rng.random(count) < 0.7)
     slope = (lines[:, 3] + rng.normal(0, 0.03, count) * roughness).clip(-0.36, 0.36)
     y = (
         lines[:, 2]
@@ -141,14 +145,35 @@ def strip_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner:
         + rng.normal(0, 0.13, count) * roughness * height
     )
     slope *= (abs(slope) > 0.02) & (rng.random(count) < 0.5 + 3 * abs(slope))
-    step = height * np.exp(rng.normal(0, 0.18, count) * roughness) / refiner.STRIP_INK
+    step = height * np.exp(rng.normal(0, 0.18, count) * roughness) / ink
 
-    half_width = STRIP_COLUMNS * refiner.COLUMN_WIDTH / 2
     top = y - (refiner.STRIP_HEIGHT / 2 + slope * half_width) * step
     strips = np.stack([x - half_width * step, top, step, slope], axis=1)
-    targets = strip_targets(scene, strips, STRIP_COLUMNS)
+    targets = strip_targets(scene, strips, STRIP_COLUMNS, ink)
     useful = np.isnan(targets[..., : refiner.CELLS]).mean((1, 2)) < 0.9
     return stages.strips(scene.image, strips[useful], STRIP_COLUMNS), targets[useful]
+
+
+def refiner_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
+    """Strips on the labelled lines, on the refiner's own mistakes, and on the scanner's candidates."""
+    mistakes = _some(_mine(scene, miner)[1], rng, 6).repeat(2, axis=0)
+    labelled = _some_labelled(scene, rng, 10)
+    candidates = _some(miner.lines(scene.image, checked=False), rng, 6)
+    # A first look finds a line only roughly in place; a later look finds it well centred.
+    roughness = rng.choice([0.35, 1, 1.6], len(labelled))
+    groups = (labelled, roughness), (mistakes, 0.35), (candidates, 0.2)
+    return _strips_on(stages, scene, rng, refiner.STRIP_INK, *groups)
+
+
+def judge_samples(stages: Stages, scene: Scene, rng: np.random.Generator, miner: Engine) -> Samples:
+    """Closer strips on the labelled lines, and on those that the refiner finds in doubt or in error."""
+    right, wrong = _mine(scene, miner)
+    doubtful = _some(right[right[:, 5] < DOUBTFUL_SCORE], rng, 4)
+    mistakes = _some(wrong.repeat(2, axis=0), rng, 12)
+    groups = (_some_labelled(scene, rng, 5), 0.4), (doubtful, 0.3), (mistakes, 0.35)
+    strips, targets = _strips_on(stages, scene, rng, refiner.JUDGE_INK, *groups)
+    targets[..., refiner.CELLS :] = np.nan  # where the edges lie is the refiner's business
+    return strips, targets
 
 
 def recoloured(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:

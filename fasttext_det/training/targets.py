@@ -75,13 +75,16 @@ STRIP_FIT = Tolerance(lowest=0.62, highest=1.6, offset=0.33, inset=-0.3)
 STRIP_NEAR = Tolerance(lowest=0.42, highest=2.6, offset=0.6, inset=-0.3)
 
 
-def strip_targets(scene: Scene, strips: np.ndarray, columns: int) -> np.ndarray:
-    """The refiner's answers, (N, columns, 6), for rows of x, y, step and slope. NaN counts neither way."""
+def strip_targets(scene: Scene, strips: np.ndarray, columns: int, ink: float) -> np.ndarray:
+    """The answers, (N, columns, 6), for rows of x, y, step and slope. NaN counts neither way.
+
+    A line that fits is `ink` pixels of its strip high.
+    """
     cell_width = refiner.COLUMN_WIDTH / refiner.CELLS
     left, top, step, slope = strips.astype(np.float32).T[..., None]
     along = (np.arange(columns * refiner.CELLS, dtype=np.float32) + 0.5) * cell_width
     x, y = left + along * step, top + (refiner.STRIP_HEIGHT / 2 + slope * along) * step
-    height = refiner.STRIP_INK * step
+    height = ink * step
     cells = np.where(is_unknown(scene, x, y, height), np.nan, 0)
     edges = np.full((*x.shape, 2), np.nan)
     if len(scene.lines):
@@ -92,13 +95,11 @@ def strip_targets(scene: Scene, strips: np.ndarray, columns: int) -> np.ndarray:
         own_height, offset, inset, fits = (
             np.take_along_axis(values, best, 0)[0] for values in (*relations[:3], relations.within(STRIP_FIT))
         )
-        covered = np.clip(inset * refiner.STRIP_INK / cell_width + 0.5, 0, 1)
+        covered = np.clip(inset * ink / cell_width + 0.5, 0, 1)
         near = np.asarray(near.any(0))
         cells = np.where(fits, covered, np.where(near & (covered > 0), np.nan, cells))
         growth = (own_height - 1) / 2
-        edges[near] = (
-            np.stack([offset - growth, offset + growth], -1)[near] * refiner.STRIP_INK / refiner.EDGE_UNIT
-        )
+        edges[near] = np.stack([offset - growth, offset + growth], -1)[near] * ink / refiner.EDGE_UNIT
     by_column = (len(strips), columns, refiner.CELLS)
     edges = edges.reshape(*by_column, 2)[:, :, 1:3].mean(2)
     return np.concatenate([cells.reshape(by_column), edges], axis=2).astype(np.float32)
