@@ -92,7 +92,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         least_logit=-2,
         short_penalty=3,
         size_bonus=1.8,
-        sure_score=0.97,
+        sure_score=0.96,
         side_padding=0.22,
         top_padding=0.09,
         min_height=8,
