@@ -141,10 +141,11 @@ def main(
         entrants = load_entrants(data, name, samples, peer, cache, peer_only)
         reported[name] = validated[name] = measure(ours, entrants, samples, timed)
         if name == "icdar03":  # its test half chooses nothing
-            samples = load_split(data, name, "validation")
+            # Time depends on how much text there is, which the few validation photos understate.
+            samples = load_split(data, name, "train", 3 * timed)
             peers = {(TINY, each.size): each.find for each in entrants if each.family == TINY}
             finders = ours | {(TINY, size): peers[TINY, size] for size in MATCHED_SIZES[name]}
-            times = time_finders(finders, spread(samples, timed), rounds=2)
+            times = time_finders(finders, samples, rounds=2)
             samples = load_for_choosing(data, name)
             fs = {key: score(find, samples).f for key, find in ours.items()}
             validated[name] = {
