@@ -30,7 +30,7 @@ else:
 X86_FLAGS = {
     "baseline": ["-msse4.2"],
     "avx2": ["-mavx2"],
-    "avx512": ["-mavx512bw", "-mavx512vl", "-mavx512vbmi"],
+    "avx512": ["-mavx512bw", "-mavx512vl", "-mavx512vbmi", "-mavx512vnni"],
 }
 VARIANT_FLAGS = {"baseline": []}
 if IS_X86_64 and IS_WINDOWS:

@@ -73,14 +73,14 @@ WEIGHT_COUNT = sum(math.prod(shape) for shape in SHAPES.values())
 class IntegerLayer(NamedTuple):
     """Computes `(biases + gains * masks * inputs) >> shift`, rounded, and clipped if it is rectified.
 
-    In the first layer each block is a plane, which gets the biases and loses its sign before it is added.
-    Each half of a block's taps is summed in 16 bits, and has a gain of its own to make full use of them.
+    The first layer has one block. Its sum over each plane gets the biases, loses its sign, and is added.
+    Each half of a block's taps can be summed in 16 bits. A block has its own gain, to make full use of them.
     """
 
     shape: Convolution
     inputs: np.ndarray  # (3, blocks, taps, 2 halves, 2): the y, x and channel that each weight reads
     masks: np.ndarray  # int8 (blocks, taps, 2 halves, 2, channels)
-    gains: np.ndarray  # int16 (blocks, 1, 2 halves, 1, channels)
+    gains: np.ndarray  # int16 (blocks, 1, 1, 1, channels)
     biases: np.ndarray
     shift: int
 
@@ -104,9 +104,8 @@ def to_integers(weights: np.ndarray) -> list[IntegerLayer]:
 
 
 def _round_first_layer(shape: Convolution, masks: np.ndarray) -> IntegerLayer:
-    masks = masks.repeat(PLANES, axis=2)
     # A strip's neighbours lie along x, where a map's lie along the channels.
-    inputs = np.indices(masks.shape[:3]).transpose(0, 3, 1, 2).reshape(3, PLANES, -1, 2, 2)
+    inputs = np.indices(masks.shape[:3]).reshape(3, 1, -1, 2, 2)
     whole, gains = _round_blocks(masks[tuple(inputs)] * 2**WEIGHT_BITS)
     biases = -STRIP_ZERO * (whole[0].astype(np.int32) * gains[0]).sum((0, 1, 2), dtype=np.int32)
     return IntegerLayer(shape, inputs, whole, gains, biases, WEIGHT_BITS)
@@ -126,9 +125,11 @@ def _round_blocks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Round as finely as bytes allow, and so that no input can overflow a 16-bit sum."""
 
     def heavier_sign(values: np.ndarray) -> np.ndarray:
-        return (np.abs(values).sum((1, 3), keepdims=True) + np.abs(values.sum((1, 3), keepdims=True))) / 2
+        halves = (np.abs(values).sum((1, 3), keepdims=True) + np.abs(values.sum((1, 3), keepdims=True))) / 2
+        return halves.max(2, keepdims=True)
 
-    finest = np.maximum(np.abs(masks).max((1, 3), keepdims=True) / 127, heavier_sign(masks) / _BLOCK_BUDGET)
+    largest = np.abs(masks).max((1, 2, 3), keepdims=True)
+    finest = np.maximum(largest / 127, heavier_sign(masks) / _BLOCK_BUDGET)
     gains = np.floor(finest) + 1
     # Rounding up can overspend the budget, which a slightly coarser step makes good.
     while (overspent := heavier_sign(whole := np.rint(masks / gains)) > _BLOCK_BUDGET).any():

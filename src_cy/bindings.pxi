@@ -65,7 +65,8 @@ cdef class Searcher:
     cdef list idle
 
     def __cinit__(self, const int32_t[::1] scanner, refiner_layers, judge_layers, Settings settings):
-        if scanner.nbytes != sizeof(ScannerWeights) or not len(judge_layers) == len(refiner_layers) <= MAX_LAYERS:
+        if (scanner.nbytes != sizeof(ScannerWeights)
+                or not len(judge_layers) == len(refiner_layers) <= MAX_LAYERS):
             raise ValueError("these weights do not fit the engine")
         memcpy(&self.finder.scanner, &scanner[0], sizeof(ScannerWeights))
         settings.threads = max(1, min(settings.threads, <int>MAX_THREADS))

@@ -6,6 +6,9 @@
  *   v_scale16(a, b)             (a * b + 2^14) >> 15
  *   v_dot_bytes(u, s)           each word is u[2i] * s[2i] + u[2i+1] * s[2i+1]: u unsigned, s signed; must fit
  *   v_dot_words(a, b)           the same from signed words into 32 bits
+ *   v_add_quads(t, u, s)        adds to each 32-bit lane of t the products of its four bytes: u up to 127, s signed.
+ *                               Some processors keep a lane as two words, a sum for each pair, so those must fit
+ *   v_scale_quads(t, g)         those lanes as integers, times g, which is a positive word twice in each lane
  *   v_pack_bytes(a, b)          a's words, then b's, saturated to 0..255
  *   v_pack_words(a, b)          a's integers, then b's, saturated to signed words
  *   v_gather(row, starts, i)    byte n is row[starts[n / GATHER_BYTES] + i[n]], with i[n] < GATHER_BYTES
@@ -173,6 +176,14 @@ VECTOR_OP void prefetch(const void *p, ptrdiff_t ahead) {}
 VECTOR_OP vec v_settled(vec a) { __asm__("" : "+v"(a)); return a; }
 #else
 VECTOR_OP vec v_settled(vec a) { return a; }
+#endif
+
+#if defined(X86) && VECTOR_BYTES == 64
+VECTOR_OP vec v_add_quads(vec t, vec u, vec s) { return v_settled(_mm512_dpbusd_epi32(t, u, s)); }
+VECTOR_OP vec v_scale_quads(vec t, vec g) { return _mm512_mullo_epi32(t, v_shift_right32(g, 16)); }
+#else
+VECTOR_OP vec v_add_quads(vec t, vec u, vec s) { return v_settled(v_add16(t, v_dot_bytes(u, s))); }
+VECTOR_OP vec v_scale_quads(vec t, vec g) { return v_dot_words(t, g); }
 #endif
 
 #endif

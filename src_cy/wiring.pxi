@@ -3,10 +3,10 @@
 import numpy as np
 
 
-cdef object in_tiles(array):
-    """Move the last axis, of channels, to where `convolve_tile` reads it: tile first, and place third."""
+cdef object in_tiles(array, int vectors):
+    """Move the last axis, of channels, to where the kernels read it: tile first, and place third."""
     blocks, taps, _, _, channels = array.shape
-    tile_channels = tile_vectors(channels) * VECTOR_INTS
+    tile_channels = vectors * VECTOR_INTS
     tiles = array.reshape(blocks * taps, -1, channels // tile_channels, tile_channels)
     return tiles.transpose(2, 0, 3, 1).ravel()
 
@@ -26,14 +26,15 @@ cdef list wire_refiner(Refiner* refiner, layers):
         shape, (y, x, channel) = integers.shape, integers.inputs[..., 0, 0]
         x = x * shape.dilation - shape.left_padding
         taps = (y * row_stride + x * position_stride + channel * channel_stride).astype(np.int32).ravel()
-        weights, gains, biases = in_tiles(integers.masks), in_tiles(integers.gains), integers.biases
+        vectors = tile_vectors(shape.channels) if refiner.layer_count else 1
+        weights, gains = in_tiles(integers.masks, vectors), in_tiles(integers.gains, vectors).repeat(2)
+        biases = integers.biases
         arrays += [weights, gains, biases, taps]
 
         layer = &refiner.layers[refiner.layer_count]
         layer.weights, layer.gains, layer.biases, layer.taps = &weights[0], &gains[0], &biases[0], &taps[0]
         layer.blocks, layer.block_taps = y.shape
         layer.shift, layer.rectified = integers.shift, shape.rectified
-        layer.by_plane = refiner.layer_count == 0
         layer.row_step, layer.position_step = shape.stride * row_stride, shape.stride * position_stride
         layer.rows = rows = (rows - shape.height) // shape.stride + 1
         layer.positions_per_column = positions = positions // shape.stride

@@ -88,11 +88,12 @@ def test_no_input_can_overflow_a_sum(gain):
 @pytest.mark.parametrize("gain", [0.001, 1, 6])
 def test_no_input_can_overflow_the_refiners_sums(gain):
     weights = made_up.random_weights(refiner.SHAPES, np.random.default_rng(3), gain)
-    for layer in refiner.to_integers(weights):
+    for n, layer in enumerate(refiner.to_integers(weights)):
+        planes = 1 if n else refiner.PLANES
         for extreme in (np.maximum(layer.masks, 0), np.minimum(layer.masks, 0)):
             blocks = extreme.astype(np.int64).sum((1, 3), keepdims=True) * refiner.MAP_TOP
             assert abs(blocks).max() < 2**15
-            assert abs(layer.biases + (blocks * layer.gains).sum((0, 1, 2, 3))).max() < 2**31
+            assert planes * abs(layer.biases + (blocks * layer.gains).sum((0, 1, 2, 3))).max() < 2**31
         assert layer.gains.min() > 0
 
 
