@@ -24,13 +24,20 @@ class Stages:
         """What the scanner sees: uint8 (N, 3, height, width), for rows of left, top and a pixel's side."""
         return self._call("cut_views", self._pixels(rgb), _rows(places, 3), width, height)
 
-    def strips(self, rgb: np.ndarray, places: ArrayLike, columns: int) -> np.ndarray:
-        """What the refiner sees: int8 (N, 3 planes, 32, 8 * columns), for rows as in `views` and a slope."""
-        return self._call("cut_strips", self._pixels(rgb), _rows(places, 4), columns)
+    def strips(self, rgb: np.ndarray, places: ArrayLike, columns: int, stretch: float = 1) -> np.ndarray:
+        """What the refiner sees: int8 (N, 3 planes, 32, 8 * columns), for rows as in `views` and a slope.
 
-    def answers(self, engine: Engine, rgb: np.ndarray, place: ArrayLike, columns: int) -> np.ndarray:
+        Letters come out `stretch` times as wide.
+        """
+        return self._call("cut_strips", self._pixels(rgb), _rows(places, 4), columns, stretch)
+
+    def answers(
+        self, engine: Engine, rgb: np.ndarray, place: ArrayLike, columns: int, stretch: float = 1
+    ) -> np.ndarray:
         """The refiner's raw answers along one strip: int16 (columns, 6)."""
-        return self._call("refiner_answers", engine.searcher, self._pixels(rgb), _rows(place, 4)[0], columns)
+        return self._call(
+            "refiner_answers", engine.searcher, self._pixels(rgb), _rows(place, 4)[0], columns, stretch
+        )
 
     def tracks(self, responses: np.ndarray, pitch: float, line_height: float, least: int) -> np.ndarray:
         """The candidate lines in a level's uint8 responses."""

@@ -29,8 +29,9 @@ cdef inline vec steepest(vec so_far, const uint8_t* pixels, Py_ssize_t length,
 cdef uint32_t flat_spans(const Resampler* resampler, int left, int top, int parts, int height) noexcept nogil:
     """Two bits for each flat one among `parts` parts of the view, side by side from (left, top)."""
     cdef const Octave* octave = resampler.octave
-    cdef int y = source_pixel(resampler.top, resampler.step, top - FLAT_MARGIN, octave.height)
-    cdef int last_y = source_pixel(resampler.top, resampler.step, top + height + FLAT_MARGIN, octave.height)
+    cdef int y = source_pixel(resampler.top, resampler.row_step, top - FLAT_MARGIN, octave.height)
+    cdef int last_y = source_pixel(resampler.top, resampler.row_step, top + height + FLAT_MARGIN,
+                                   octave.height)
     cdef int[MAX_PARTS] starts, lengths
     cdef vec[MAX_PARTS] steps
     cdef int16_t[VECTOR_WORDS] lanes

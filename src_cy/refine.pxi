@@ -72,9 +72,9 @@ cdef bint read_strip(const Refiner* refiner, RefinerMemory* memory, Resampler* r
     return True
 
 
-cdef int strip_along(const Line* line, int image_width, Strip* strip) noexcept nogil:
+cdef int strip_along(const Line* line, double stretch, int image_width, Strip* strip) noexcept nogil:
     """Lay a strip over a line, with room at each end for it to grow. Returns its number of columns."""
-    cdef double step = line.height / STRIP_INK, spare = SPARE * line.height
+    cdef double row_step = line.height / STRIP_INK, step = row_step / stretch, spare = SPARE * line.height
     cdef double left = max(line.left - spare, -line.height)
     cdef double right = min(line.right + spare, image_width + line.height)
     cdef int columns = max(1, <int>((right - left) / (COLUMN_WIDTH * step) + 0.5))
@@ -82,7 +82,8 @@ cdef int strip_along(const Line* line, int image_width, Strip* strip) noexcept n
     if fabs(axis.slope) * length_of(line) < LEVEL_RISE * line.height:
         axis.slope = 0
     left = (left + right - columns * COLUMN_WIDTH * step) / 2
-    strip[0] = Strip(View(left, centre_at(&axis, left) - STRIP_HEIGHT // 2 * step, step), axis.slope)
+    strip.view = View(left, centre_at(&axis, left) - STRIP_HEIGHT // 2 * row_step, step, row_step)
+    strip.slope = axis.slope / stretch
     return columns
 
 
@@ -154,6 +155,10 @@ cdef double score_of(const Line* line, const Image* image, Scoring scoring) noex
     return 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
 
 
+cdef inline bint has_a_chance(double score, Scoring scoring) noexcept nogil:
+    return 1 - score <= SECOND_CHANCE * (1 - scoring.threshold)
+
+
 cdef bint sits_well(const Line* line, const Strip* strip) noexcept nogil:
     """Whether a strip of the line's own would show the refiner much the same."""
     cdef double ink = STRIP_INK * strip.view.step
@@ -177,7 +182,7 @@ cdef bint find_runs(const Refiner* refiner, RefinerMemory* memory, Resampler* re
     while memory.pending.count > 0:
         memory.pending.count -= 1
         candidate = memory.pending.items[memory.pending.count]
-        cells = CELLS * strip_along(&candidate, width, &strip)
+        cells = CELLS * strip_along(&candidate, 1, width, &strip)
         if not read_strip(refiner, memory, resampler, source, &strip, cells // CELLS):
             return False
         columns = <const Column*>memory.columns.data
@@ -191,7 +196,7 @@ cdef bint find_runs(const Refiner* refiner, RefinerMemory* memory, Resampler* re
             line = line_of_run(columns, &strip, first, stop)
             line.passes = candidate.passes + 1
             score = score_of(&line, &source.image, scoring)
-            if shared_length(&line, &candidate) <= 0 or 1 - score > SECOND_CHANCE * (1 - scoring.threshold):
+            if shared_length(&line, &candidate) <= 0 or not has_a_chance(score, scoring):
                 continue
             open_left = first < OPEN_END and line.left > 0
             open_right = stop > cells - OPEN_END and line.right < width

@@ -14,10 +14,11 @@ cdef uint32_t ALL_SPANS = 0xFFFFFFFFU
 cdef double LARGEST_STEP = 1.7
 
 cdef struct View:
-    # The top left corner of the view, and the side of one of its pixels, in pixels of the image.
+    # The top left corner of the view, and the width and height of one of its pixels, in pixels of the image.
     double x
     double y
     double step
+    double row_step
 
 cdef struct Resampler:
     int16_t[2][3][MAX_VIEW_WIDTH] stretched  # the last even and odd source rows, resampled along x
@@ -32,6 +33,7 @@ cdef struct Resampler:
     int64_t left
     int64_t top
     int64_t step
+    int64_t row_step
 
 
 cdef inline int64_t to_fixed(double value) noexcept nogil:
@@ -75,14 +77,14 @@ cdef void aim(Resampler* resampler, const Octaves* source, View view, int first_
               int width) noexcept nogil:
     """Prepare to resample `width` columns of a view. Rows are written in whole vectors."""
     cdef int index = 0
-    while view.step >= LARGEST_STEP and index + 1 < source.count:
-        view = View(view.x / 2, view.y / 2, view.step / 2)
+    while max(view.step, view.row_step) >= LARGEST_STEP and index + 1 < source.count:
+        view = View(view.x / 2, view.y / 2, view.step / 2, view.row_step / 2)
         index += 1
     resampler.octave = &source.octaves[index]
     resampler.channels = source.channels
     resampler.width = round_up(width, VECTOR_BYTES)
-    resampler.step = to_fixed(view.step)
-    resampler.top = to_fixed(view.y + view.step / 2 - 0.5)
+    resampler.step, resampler.row_step = to_fixed(view.step), to_fixed(view.row_step)
+    resampler.top = to_fixed(view.y + view.row_step / 2 - 0.5)
     resampler.left = to_fixed(view.x + view.step / 2 - 0.5) + first_column * resampler.step
     resampler.stretched_rows[0] = resampler.stretched_rows[1] = NO_ROW
     resampler.spans = ALL_SPANS
@@ -119,13 +121,13 @@ cdef void stretch_row(Resampler* resampler, int y) noexcept nogil:
 
 cdef inline bint is_blank_row(const Resampler* resampler, int y) noexcept nogil:
     """Whether a row of the view lies beyond the image, and so is all background."""
-    cdef int64_t position = resampler.top + y * resampler.step, one = <int64_t>1 << POINT_BITS
+    cdef int64_t position = resampler.top + y * resampler.row_step, one = <int64_t>1 << POINT_BITS
     return position <= -one or position >= resampler.octave.height * one
 
 
 cdef void resample_row(Resampler* resampler, int y, uint8_t* out, ptrdiff_t plane_stride) noexcept nogil:
     """Write row `y` of the view into three planes."""
-    cdef int64_t position = within_frame(resampler.top + y * resampler.step, resampler.octave.height)
+    cdef int64_t position = within_frame(resampler.top + y * resampler.row_step, resampler.octave.height)
     cdef int upper = position >> POINT_BITS
     cdef int16_t fraction = (position >> (POINT_BITS - 15)) & 0x7FFF
     cdef int lower = upper + (fraction != 0)

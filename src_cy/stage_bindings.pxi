@@ -11,22 +11,24 @@ def cut_views(Scratch scratch, Pixels pixels, const double[:, ::1] views, int wi
     padded = np.empty((len(views), 3, height, round_up(width, WIDEST_VECTOR)), np.uint8)
     cdef uint8_t[:, :, :, ::1] out = padded
     cdef int n, y
+    cdef View view
     scratch.load(pixels, 1)
     cdef Resampler* resampler = &memory_of(&scratch.workspace, 0).resampler
     for n in range(len(views)):
-        aim(resampler, &scratch.workspace.source, View(views[n, 0], views[n, 1], views[n, 2]), 0, width)
+        view = View(views[n, 0], views[n, 1], views[n, 2], views[n, 2])
+        aim(resampler, &scratch.workspace.source, view, 0, width)
         for y in range(height):
             resample_row(resampler, y, &out[n, 0, y, 0], out.strides[1])
     return padded[..., :width]
 
 
-cdef Strip strip_from(const double[::1] row) except *:
-    if not fabs(row[3]) <= 0.5:
-        raise ValueError("a strip's slope is at most a half")
-    return Strip(View(row[0], row[1], row[2]), row[3])
+cdef Strip strip_from(const double[::1] row, double stretch) except *:
+    if not fabs(row[3]) <= 0.5 * stretch:
+        raise ValueError("a strip's slope is at most a half, once it is stretched")
+    return Strip(View(row[0], row[1], row[2] / stretch, row[2]), row[3] / stretch)
 
 
-def cut_strips(Scratch scratch, Pixels pixels, const double[:, ::1] strips, int columns):
+def cut_strips(Scratch scratch, Pixels pixels, const double[:, ::1] strips, int columns, double stretch):
     if not 0 < columns <= MAX_COLUMNS:
         raise ValueError(f"a strip has 1 to {MAX_COLUMNS} columns")
     cdef int n, width = columns * COLUMN_WIDTH
@@ -37,7 +39,7 @@ def cut_strips(Scratch scratch, Pixels pixels, const double[:, ::1] strips, int 
     scratch.load(pixels, 1)
     cdef ThreadMemory* memory = memory_of(&scratch.workspace, 0)
     for n in range(len(strips)):
-        strip = strip_from(strips[n])
+        strip = strip_from(strips[n], stretch)
         cut_strip(&memory.refiner.pixels, &memory.resampler, &scratch.workspace.source, &strip, 0, width)
         even_contrast(&memory.refiner.pixels, width, <uint8_t*>&evened[0, 0, MAP_MARGIN])
         out[n] = planes[..., MAP_MARGIN:MAP_MARGIN + width]
@@ -45,10 +47,11 @@ def cut_strips(Scratch scratch, Pixels pixels, const double[:, ::1] strips, int 
     return out
 
 
-def refiner_answers(Scratch scratch, Searcher searcher, Pixels pixels, const double[::1] place, int columns):
+def refiner_answers(Scratch scratch, Searcher searcher, Pixels pixels, const double[::1] place, int columns,
+                    double stretch):
     if columns <= 0 or searcher.finder.refiner.layer_count == 0:
         raise ValueError("reading a strip takes a refiner and at least one column")
-    cdef Strip strip = strip_from(place)
+    cdef Strip strip = strip_from(place, stretch)
     scratch.load(pixels, 1)
     cdef ThreadMemory* memory = memory_of(&scratch.workspace, 0)
     if not read_strip(&searcher.finder.refiner, &memory.refiner, &memory.resampler, &scratch.workspace.source,

@@ -22,7 +22,7 @@ cdef enum:
 
 cdef struct Strip:
     View view
-    double slope  # the top edge falls by this much per pixel
+    double slope  # the top edge falls by this much per pixel, in pixels of the strip
 
 cdef struct StripPixels:
     uint8_t[3][STRIP_HEIGHT][MAX_STRIP_WIDTH] raw

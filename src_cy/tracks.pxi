@@ -22,7 +22,8 @@ cdef struct Level:
 
 cdef inline View view_of(const Level* level) noexcept nogil:
     cdef double step = level.pitch / WINDOW_STEP
-    return View((WINDOW_STEP - WINDOW_WIDTH) // 2 * step, (WINDOW_STEP - WINDOW_HEIGHT) // 2 * step, step)
+    return View((WINDOW_STEP - WINDOW_WIDTH) // 2 * step, (WINDOW_STEP - WINDOW_HEIGHT) // 2 * step,
+                step, step)
 
 
 cdef inline int response_byte(double response) noexcept nogil:

@@ -22,7 +22,7 @@ cdef Line verified(const ScannerWeights* weights, ScannerRows* rows, Resampler* 
         for shift in range(WINDOW_STEP * WINDOW_STEP):  # sixteen scans at step 4 make one at step 1
             top = line.y + (shift // WINDOW_STEP + 0.5 - VERIFY_ROWS * WINDOW_STEP // 2) * step
             view = View(line.left + (shift % WINDOW_STEP + 0.5 - WINDOW_WIDTH // 2) * step,
-                        top - WINDOW_HEIGHT // 2 * step, step)
+                        top - WINDOW_HEIGHT // 2 * step, step, step)
             tile = Tile(0, 0, 0, VERIFY_ROWS, False)
             while tile.column < columns:
                 tile.columns = min(<int>TILE_COLUMNS, columns - tile.column)

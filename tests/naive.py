@@ -30,19 +30,19 @@ def octaves(rgb):
         image = (even[::2, ::2] + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2) // 4
 
 
-def view(rgb, x, y, step, width, height):
+def view(rgb, x, y, step, width, height, stretch=1):
     """A bilinear view, (3, height, width), with 6 bits of position along x and 15 along y."""
     frames = octaves(rgb)
-    while step >= 1.7 and len(frames) > 1:
+    while max(step, step / stretch) >= 1.7 and len(frames) > 1:
         x, y, step, frames = x / 2, y / 2, step / 2, frames[1:]
     frame = np.pad(frames[0], ((0, 1), (0, 1), (0, 0)))
 
-    def positions(corner, count, size, rounding):
+    def positions(corner, step, count, size, rounding):
         first, pitch = (math.floor(value * 2**32 + 0.5) for value in (corner + step / 2 - 0.5, step))
         return np.clip(first + rounding + pitch * np.arange(count), -(2**32), size * 2**32) + 2**32
 
-    xs = positions(x, width, frame.shape[1] - 3, 2**25)
-    ys = positions(y, height, frame.shape[0] - 3, 0)
+    xs = positions(x, step / stretch, width, frame.shape[1] - 3, 2**25)
+    ys = positions(y, step, height, frame.shape[0] - 3, 0)
     across, down = (xs // 2**26 % 64)[:, None], (ys // 2**17 % 2**15)[:, None, None]
     rows = frame[:, xs // 2**32] * (64 - across) + frame[:, xs // 2**32 + 1] * across
     above, below = rows[ys // 2**32], rows[ys // 2**32 + 1]

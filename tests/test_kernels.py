@@ -112,10 +112,21 @@ def test_the_refiner_matches_the_reference(variant, columns):
 
 
 @every_variant
-@pytest.mark.parametrize("slope", [-0.5, -0.1, 0.27])
-def test_a_tilted_strip_follows_its_line(variant, slope):
+@pytest.mark.parametrize("stretch", [0.75, 1.8])
+@pytest.mark.parametrize("step", [0.4, 1.5, 2.9])
+def test_a_squeezed_or_stretched_strip_matches_the_reference(variant, step, stretch):
+    model, image = made_up.random_model(4, with_refiner=True), made_up.noise(5, 90, 400)
+    got = Stages(variant).answers(Engine(model, variant=variant), image, [-3, 2.5, step, 0], 12, stretch)
+    strip = naive.even_contrast(naive.view(image, -3, 2.5, step, 8 * 12, 32, stretch))
+    expected = naive.integer_refiner(refiner.to_integers(model.refiner_weights), strip)[:, :6]
+    np.testing.assert_array_equal(got, expected)
+
+
+@every_variant
+@pytest.mark.parametrize(("slope", "stretch"), [(-0.5, 1), (-0.1, 1), (0.27, 1), (-0.1, 0.75), (0.27, 1.8)])
+def test_a_tilted_strip_follows_its_line(variant, slope, stretch):
     y, x = np.mgrid[:300, :200] + 0.5
     image = np.repeat((abs(y - 150 - slope * x) < 8)[..., None], 3, 2).astype(np.uint8) * 255
-    brightness = Stages(variant).strips(image, [0, 134, 1, slope], 24)[0, 0]
+    brightness = Stages(variant).strips(image, [1, 134 + slope, 1, slope], 18, stretch)[0, 0]
     assert (brightness[10:22] > 0).all()
     assert (brightness[:6] < 0).all() and (brightness[26:] < 0).all()

@@ -62,29 +62,38 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-def test_a_doubtful_lines_logit_is_blended_with_the_judges():
+@pytest.mark.parametrize(("noise", "settled"), [(0.25, True), (0.4, False)])
+def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, settled):
     image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
-    rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), 0.5))
-    model = load_model("default")._replace(short_penalty=0, size_bonus=0, threshold=0.7, max_height=40)
+    rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), noise))
+    model = load_model("default")._replace(short_penalty=0, size_bonus=0, threshold=0.5, max_height=40)
     alone, judged = (
         max(Engine(model, min_height=20, sure_score=sure).lines(rgb), key=lambda line: line[1] - line[0])
         for sure in (0, 1)
     )
     np.testing.assert_array_equal(alone[:5], judged[:5])
+    left, right, y, _, height, score = alone
+    judge, step = Engine(model._replace(refiner_weights=model.judge_weights)), height / refiner.JUDGE_INK
 
     def logit_of(score):
         return (2 * score - 1) / np.sqrt(score * (1 - score))
 
-    left, right, y, _, height, score = alone
-    step = height / refiner.JUDGE_INK
-    columns = round(((right - left) / step + 2.2 * refiner.STRIP_INK) / refiner.COLUMN_WIDTH)
-    spare = (refiner.COLUMN_WIDTH * columns - (right - left) / step) / 2
-    judge = Engine(model._replace(refiner_weights=model.judge_weights))
-    answers = Stages().answers(judge, rgb, [left - spare * step, y - 16 * step, step, 0], columns)
-    outside = round(spare / 2) + 2
-    verdict = np.minimum(answers[:, :4].ravel()[outside:-outside] / 256, 6).mean()
-    assert abs(verdict - logit_of(score)) > 0.1
-    assert logit_of(judged[5]) == pytest.approx(0.3 * logit_of(score) + 0.7 * verdict, abs=0.01)
+    def verdict(stretch):
+        length = (right - left) / step * stretch
+        columns = round((length + 2.2 * refiner.STRIP_INK * stretch) / refiner.COLUMN_WIDTH)
+        spare = (refiner.COLUMN_WIDTH * columns - length) / 2
+        place = [left - spare * step / stretch, y - 16 * step, step, 0]
+        cells = Stages().answers(judge, rgb, place, columns, stretch)[:, :4].ravel()
+        outside = round(spare / 2) + 2
+        return np.minimum(cells[outside:-outside] / 256, 6).mean()
+
+    one_look, two_looks = (
+        0.25 * logit_of(score) + 0.75 * judges
+        for judges in (verdict(0.75), (verdict(0.75) + verdict(1.8) + 2.4) / 2)
+    )
+    assert (one_look >= logit_of(0.9)) == settled
+    assert np.diff(sorted([logit_of(score), one_look, two_looks])).min() > 0.1
+    assert logit_of(judged[5]) == pytest.approx(one_look if settled else two_looks, abs=0.01)
 
 
 @pytest.mark.parametrize("text", ["Opening hours", "TOTAL 48.50", "summer", "EXIT", "42"])

@@ -97,7 +97,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         top_padding=0.09,
         min_height=8,
         max_height=math.inf,
-        threshold=0.81,
+        threshold=0.82,
         training={},
     )
 
