@@ -32,8 +32,9 @@ cdef Box box_round(const Line* line, const Image* image, double side_padding,
         y = clipped(centre_at(line, x) + (half if corner >= 2 else -half), image.height)
         box.quad[2 * corner], box.quad[2 * corner + 1] = <float>x, <float>y
         top, bottom = min(top, y), max(bottom, y)
-    box.x0, box.x1 = <int32_t>(box.quad[0] + 0.5), <int32_t>(box.quad[2] + 0.5)
-    box.y0, box.y1 = <int32_t>(top + 0.5), <int32_t>(bottom + 0.5)
+    # Rounding outwards gives small text, whose edges are the least sure, more padding for its size.
+    box.x0, box.x1 = <int32_t>box.quad[0], <int32_t>ceil(box.quad[2])
+    box.y0, box.y1 = <int32_t>top, <int32_t>ceil(bottom)
     box.score = <float>line.score
     return box
 
