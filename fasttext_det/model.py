@@ -32,7 +32,7 @@ class Model(NamedTuple):
     least_logit: float  # a line runs on through the refiner's cells that answer more than this
     short_penalty: float  # specks mimic letters: a line loses this over (1 + its length in heights)
     size_bonus: float  # an image has few places for a large false alarm: a large line gains up to this much
-    sure_score: float  # a line that scores less goes before the judge
+    sure_score: float  # a line that scores less, without that bonus, goes before the judge
     side_padding: float  # added to each side of a box, in line heights
     top_padding: float  # the same above and below
     min_height: float  # this and the next two are a Detector's defaults

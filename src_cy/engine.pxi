@@ -23,6 +23,7 @@ include "strips.pxi"
 include "refiner.pxi"
 include "refine.pxi"
 include "judge.pxi"
+include "sweep.pxi"
 include "boxes.pxi"
 include "search.pxi"
 

@@ -7,7 +7,7 @@ cdef double JUDGE_SHARE = 0.75  # of the line's logit; the rest is the refiner's
 # look-alike seldom survives both.
 cdef double SQUEEZED = 0.75, STRETCHED = 1.8
 cdef double SETTLED_SCORE = 0.9  # a line that scores this much when squeezed needs no second look
-cdef double STRETCH_ALLOWANCE = 2.4  # added to a stretched line's logit, since even text loses by stretching
+cdef double STRETCH_ALLOWANCE = 1.8  # added to a stretched line's logit, since even text loses by stretching
 
 
 cdef double verdict_on(const Line* line, double stretch, const Refiner* judge, RefinerMemory* memory,
@@ -47,7 +47,7 @@ cdef void refine(const Refiner* refiner, const Refiner* judge, RefinerMemory* me
     out.out_of_memory |= not find_runs(refiner, memory, resampler, source, candidate, scoring)
     for n in range(memory.runs.count):
         line = memory.runs.items[n]
-        if score_of(&line, &source.image, scoring) < scoring.sure_score:
+        if score_of(&line, &source.image, without_bonus) < scoring.sure_score:
             hear_judge(judge, memory, resampler, source, &line, scoring, &out.out_of_memory)
         line.lifted = score_of(&line, &source.image, without_bonus) < scoring.threshold
         line.score = score_of(&line, &source.image, scoring)

@@ -145,12 +145,16 @@ cdef Line line_of_run(const Column* columns, const Strip* strip, int first, int 
     return line
 
 
+cdef inline double mean_side(const Image* image) noexcept nogil:
+    return sqrt(<double>image.width * image.height)
+
+
 cdef double score_of(const Line* line, const Image* image, Scoring scoring) noexcept nogil:
     """From a line's mean logit to a score from 0 to 1, allowing for how often its shape is a false alarm."""
     cdef double penalty = scoring.short_penalty * line.height / (length_of(line) + line.height)
     if line.height >= TALLEST_SPECK:
         penalty = min(penalty, TALL_PENALTY)
-    cdef double size = line.height / sqrt(<double>image.width * image.height)
+    cdef double size = line.height / mean_side(image)
     cdef double evidence = line.score - penalty + scoring.size_bonus * min(size / LARGE_LINE, 1.0)
     return 0.5 + 0.5 * evidence / sqrt(evidence * evidence + 4)  # a sigmoid that is the same everywhere
 

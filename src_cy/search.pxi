@@ -115,7 +115,7 @@ cdef double lowest_line(const Settings* settings, int index) noexcept nogil:
 
 cdef int count_levels(const Settings* settings, const Image* image) noexcept nogil:
     # A line may stand a little out of the image, and the narrowest letters are a quarter as wide as high.
-    cdef double highest = min(settings.max_height, LEVEL_RATIO * image.height, 4.0 * image.width)
+    cdef double highest = min(settings.max_height, image.height + 2.0, 4.0 * image.width)
     cdef int count = 0
     while lowest_line(settings, count) <= highest:
         count += 1
@@ -256,7 +256,10 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
         if goal == FIRST_LINE and workspace.lines.count > 0:
             break
     if goal != CANDIDATES:
-        join_lines(&workspace.candidates)  # the paper's grouping in scale; a refiner has left none
+        if finder.refiner.layer_count == 0:
+            join_lines(&workspace.candidates)  # the paper's grouping in scale
+        elif workspace.lines.count == 0:
+            sweep(image, settings.min_height, settings.max_height, &workspace.candidates)
         check_candidates(&search)
 
     tidy(&workspace.lines)

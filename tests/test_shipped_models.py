@@ -62,7 +62,7 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-@pytest.mark.parametrize(("noise", "settled"), [(0.25, True), (0.4, False)])
+@pytest.mark.parametrize(("noise", "settled"), [(0.1, True), (0.4, False)])
 def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, settled):
     image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
     rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), noise))
@@ -89,7 +89,7 @@ def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, settled):
 
     one_look, two_looks = (
         0.25 * logit_of(score) + 0.75 * judges
-        for judges in (verdict(0.75), (verdict(0.75) + verdict(1.8) + 2.4) / 2)
+        for judges in (verdict(0.75), (verdict(0.75) + verdict(1.8) + 1.8) / 2)
     )
     assert (one_look >= logit_of(0.9)) == settled
     assert np.diff(sorted([logit_of(score), one_look, two_looks])).min() > 0.1
@@ -112,6 +112,16 @@ def test_it_finds_a_close_up_of_a_character_or_two(text, margin):
     assert_one_box_each(
         Detector().detect(crop), np.array([[0, 0, *crop.size]]) + np.array([1, 1, -1, -1]) * margin
     )
+
+
+@pytest.mark.parametrize("text", "E37&")
+@pytest.mark.parametrize(("size", "corner"), [((640, 480), (220, 30)), ((400, 600), (60, 120))])
+def test_a_sweep_finds_a_close_up_that_is_too_faint_for_the_scanner(size, corner, text):
+    image, boxes = written(size, (corner, text, 360, (160, 70, 60)), background=(150, 60, 50))
+    assert not len(Engine(load_model("default")).lines(np.asarray(image), checked=False))
+    assert_one_box_each(Detector().detect(image), boxes)
+    assert Detector().has_text(image)
+    assert not Detector(max_height=100).has_text(image)
 
 
 def test_it_finds_colour_contrast_without_brightness_contrast():

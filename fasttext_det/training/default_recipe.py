@@ -91,7 +91,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         least_support=0.28,
         least_logit=-2,
         short_penalty=3,
-        size_bonus=1.8,
+        size_bonus=1.65,
         sure_score=0.96,
         side_padding=0.18,
         top_padding=0.05,
