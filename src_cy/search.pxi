@@ -11,7 +11,7 @@ cdef enum Goal:
     CANDIDATES  # stop before the second look: training learns from these
 
 cdef enum:
-    SHARED_TILE_ROWS = 96  # rows of windows per task, when threads share a level
+    SHARED_TILE_ROWS = 192  # rows of windows per task when threads share a level; each task repeats a margin
     THREAD_CANDIDATES = 8  # with fewer candidates than this, a thread costs more than it saves
 
 # A line with this score wipes its responses from levels for lines up to this many times lower.
