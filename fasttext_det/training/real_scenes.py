@@ -19,8 +19,8 @@ CACHED_SIDE = 1024  # a larger image is shrunk towards this, as far as its small
 CACHED_BYTES = 2 << 30
 STEEPEST_SLOPE = math.tan(math.radians(MAX_TILT_DEGREES))
 UNLABELLED_BELOW = 14  # labellers pass over text that is lower than this many pixels
-CAMERA = Camera(light=0.3, blur=0.25, noise=0.25, jpeg=0.2, strength=0.6, flash=0.04)
-CLOSE_CAMERA = replace(CAMERA, flash=0.15)  # for scenes cut round a line
+CAMERA = Camera(light=0.3, blur=0.25, noise=0.25, jpeg=0.2, strength=0.6, flash=0.04, dapples=0.05)
+CLOSE_CAMERA = replace(CAMERA, flash=0.15, dapples=0.1)  # for scenes cut round a line
 
 
 def _slopes(quads: np.ndarray) -> np.ndarray:
@@ -77,9 +77,11 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
     """A part of the image, round one of its lines if it has any: scaled, turned a little and damaged."""
     whole, dice = _whole_scene(labelled), Dice(int(rng.integers(1 << 63)))
     image, (height, width) = whole.image, whole.image.shape[:2]
-    centre, scale, line_height = rng.random(2) * (width, height), dice.log_uniform(0.7, 1.5), 30.0
+    centre, scale, line_height = rng.random(2) * (width, height), dice.log_uniform(0.55, 1.5), 30.0
     angle = rng.normal(0, 4) if dice.chance(0.5) else 0.0
     squeeze = np.eye(2)
+    if dice.chance(0.6):  # the same shapes in another width and slant, as if seen from the side
+        squeeze[0] = dice.log_uniform(0.55, 1.6), dice.gauss(0, 0.1)
     if len(whole.lines):
         line = whole.lines[rng.integers(len(whole.lines))]
         own_height = float(line_heights(line[None])[0])
@@ -87,8 +89,6 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
         scale = max(line_height / own_height, min(1.0, 200 / max(width, height)))
         scale = 1.0 if 0.75 < scale < 1.3 and angle == 0 else scale  # keeps some pixels as they were saved
         centre = line.mean(0) + rng.uniform(-0.3, 0.3, 2) * (SCENE_WIDTH, SCENE_HEIGHT) / scale
-        if dice.chance(0.6):  # the same letters in another width and slant, as if seen from the side
-            squeeze[0] = dice.log_uniform(0.55, 1.6), dice.gauss(0, 0.1)
     elif not len(whole.ignored):  # with no text, any way up will do
         angle += 90 * dice.weighted({0: 6, 1: 1, 2: 1, 3: 1})
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .backgrounds import Scenery, add_noise
-from .canvas import Canvas
+from . import colours
+from .backgrounds import Scenery, add_noise, noise
+from .canvas import Canvas, solid
 from .dice import Dice
 
 # A line stays readable while the blur's sigma is under this share of its height.
@@ -24,6 +25,7 @@ class Camera:
     jpeg: float
     strength: float
     flash: float = 0
+    dapples: float = 0
 
 
 def viewed_quad(dice: Dice, width: int, height: int, oblique: float = 0.35) -> np.ndarray:
@@ -69,6 +71,20 @@ def _relight(dice: Dice, image: np.ndarray, strength: float) -> np.ndarray:
     return image
 
 
+def _dapple(dice: Dice, image: np.ndarray) -> np.ndarray:
+    """Patches and streaks with edges of their own: the shadows of leaves and bars, or reflections."""
+    height, width = image.shape[:2]
+    size, side = dice.log_uniform(6, 45), math.ceil(math.hypot(width, height) / 2)
+    patches = noise(dice, side, side, (size, size * dice.log_uniform(1, 8)))[..., 0]
+    turn = cv2.getRotationMatrix2D((side / 2, side / 2), dice.uniform(0, 180), 2)
+    turn[:, 2] += (width - side) / 2, (height - side) / 2
+    patches = cv2.warpAffine(patches, turn, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    cover = ((patches - np.float32(dice.uniform(115, 150))) / dice.log_uniform(4, 40)).clip(0, 1)
+    colour = dice.choice((colours.dark, colours.dark, colours.light))(dice)
+    cover *= dice.uniform(0.25, 0.65)
+    return cv2.blendLinear(solid(width, height, colour), image, cover, 1 - cover)
+
+
 def _flash(dice: Dice, image: np.ndarray) -> np.ndarray:
     """A flash or the sun in a glossy surface: a glittering spot that washes out a few letters."""
     height, width = image.shape[:2]
@@ -103,6 +119,8 @@ def _blur(dice: Dice, image: np.ndarray, sigma: float) -> np.ndarray:
 
 def photograph(dice: Dice, image: np.ndarray, camera: Camera, line_height: float) -> tuple[np.ndarray, float]:
     """The damaged image and its blur's sigma. Lines of `line_height` and up are meant to survive."""
+    if camera.dapples and dice.chance(camera.dapples):
+        image = _dapple(dice, image)
     if dice.chance(camera.light):
         image = _relight(dice, image, camera.strength)
     if camera.flash and dice.chance(camera.flash):

@@ -58,6 +58,12 @@ def window(image: np.ndarray, box: Box) -> np.ndarray:
     return image[max(box.y, 0) : max(box.bottom, 0), max(box.x, 0) : max(box.right, 0)]
 
 
+def _placed(image: np.ndarray, patch: np.ndarray, x: int, y: int) -> tuple[np.ndarray, Box]:
+    """The view of the image that a patch at (x, y) covers, and the part of the patch that covers it."""
+    target = window(image, Box(x, y, patch.shape[1], patch.shape[0]))
+    return target, Box(max(-x, 0), max(-y, 0), target.shape[1], target.shape[0])
+
+
 def mean_and_variation(pixels: np.ndarray, mask: np.ndarray | None = None) -> tuple[list[float], float]:
     """The mean colour, and the standard deviation in grey levels."""
     mean, deviation = cv2.meanStdDev(pixels, mask=mask)
@@ -113,18 +119,21 @@ class Canvas:
 
     def blend(self, mask: np.ndarray, x: int, y: int, paint: Colour | np.ndarray, opacity: float = 1) -> None:
         """Lay a colour, or an image of the mask's size, through `mask`."""
-        target = window(self.image, Box(x, y, mask.shape[1], mask.shape[0]))
+        target, visible = _placed(self.image, mask, x, y)
         if not target.size:
             return
-        height, width = target.shape[:2]
-        visible = Box(max(-x, 0), max(-y, 0), width, height)
-        source = window(paint, visible) if isinstance(paint, np.ndarray) else solid(width, height, paint)
+        source = window(paint, visible) if isinstance(paint, np.ndarray) else solid(*visible[2:], paint)
         weights = window(mask, visible) * np.float32(opacity / 255)
         target[:] = cv2.blendLinear(source, target, weights, 1 - weights)
 
+    def brighten(self, levels: np.ndarray, x: int, y: int) -> None:
+        """Add grey levels, which may be negative."""
+        target, visible = _placed(self.image, levels, x, y)
+        target[:] = (target + window(levels, visible)[..., None]).clip(0, 255)
+
     def mark_ink(self, mask: np.ndarray, x: int, y: int) -> None:
-        target = window(self.ink, Box(x, y, mask.shape[1], mask.shape[0]))
-        target |= window(mask, Box(max(-x, 0), max(-y, 0), target.shape[1], target.shape[0]))
+        target, visible = _placed(self.ink, mask, x, y)
+        target |= window(mask, visible)
 
     def inset(self, other: "Canvas", x: int, y: int) -> None:
         """Copy `other`, which must fit, with its top left at (x, y)."""

@@ -67,11 +67,12 @@ def _glyph(face: ImageFont.FreeTypeFont, character: str) -> np.ndarray:
 def _supported_scripts(face: ImageFont.FreeTypeFont) -> tuple[str, ...]:
     missing = _glyph(face, UNMAPPED_CHARACTER)
 
-    def has(character: str) -> bool:
-        glyph = _glyph(face, character)
-        return bool(glyph.any()) and not np.array_equal(glyph, missing)
+    def has(probe: str) -> bool:
+        """Some fonts fill a script with one placeholder of their own, so the glyphs must all differ."""
+        glyphs = [_glyph(face, character) for character in probe]
+        return all(map(np.any, glyphs)) and len({each.tobytes() for each in (missing, *glyphs)}) > len(probe)
 
-    found = {script for script, probe in _PROBES.items() if all(map(has, probe))}
+    found = {script for script, probe in _PROBES.items() if has(probe)}
     # Fonts made for another script pad themselves out with borrowed or full-width letters.
     if found & set(SQUARE_SCRIPTS):
         found -= {"cyrillic", "greek"}

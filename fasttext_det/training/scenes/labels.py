@@ -64,7 +64,7 @@ def sort_by_view(quads: np.ndarray, width: int, height: int) -> tuple[np.ndarray
 
 
 def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
-    """Whether the letters differ from what borders them by more than that varies."""
+    """Whether the letters differ from what borders them by more than that varies, or show in relief."""
     box = Box(*cv2.boundingRect(quad)).grown(1, 1)
     pixels, coverage = window(image, box), window(ink, box)
     letters = cv2.threshold(coverage, 0.55 * int(coverage.max()), 255, cv2.THRESH_BINARY)[1]
@@ -72,12 +72,14 @@ def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
     border = cv2.bitwise_and(near, cv2.threshold(coverage, 70, 255, cv2.THRESH_BINARY_INV)[1])
     if not cv2.countNonZero(letters) or not cv2.countNonZero(border):
         return False
-    face, face_variation = mean_and_variation(pixels, letters)
-    behind, variation = mean_and_variation(pixels, border)
+    face, (behind, variation) = mean_and_variation(pixels, letters)[0], mean_and_variation(pixels, border)
     needed = _MIN_CONTRAST + 50 / box.height
+    if colours.contrast(face, behind) >= max(needed, 0.7 * variation):
+        return True
     # Raised letters have a light side and a dark side, which cancel in the mean.
-    raised = box.height > 16 and variation > max(1.5 * needed, 1.5 * face_variation)
-    return raised or colours.contrast(face, behind) >= max(needed, 0.7 * variation)
+    relief = cv2.absdiff(pixels, cv2.blur(pixels, (box.height // 4 + 1,) * 2))
+    shading, calm = (colours.brightness(cv2.mean(relief, part)) for part in (near, ~near))
+    return box.height > 16 and shading > max(0.5 * needed, 1.6 * calm)
 
 
 def _crowded(quads: np.ndarray, heights: np.ndarray) -> np.ndarray:

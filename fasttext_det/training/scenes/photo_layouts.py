@@ -148,7 +148,7 @@ def write_on_background(
     if box is None:
         return
     behind = window(canvas.image, box)
-    if behind.size and mean_and_variation(behind)[1] > dice.uniform(25, 50):
+    if behind.size and mean_and_variation(behind)[1] > dice.uniform(25, 50 + block.line_height / 2):
         canvas.fill(box.grown(3, 3), colours.surface(dice), opacity=dice.uniform(0.6, 0.95))
     composer.paint_block(canvas, block, box.x, box.y, faint, fancy)
 

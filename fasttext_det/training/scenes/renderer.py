@@ -25,8 +25,8 @@ class _Kind(NamedTuple):
     camera: Camera
 
 
-_OUTDOORS = Camera(light=0.8, blur=0.8, noise=0.6, jpeg=0.5, strength=1, flash=0.2)
-_STREET = Camera(light=0.9, blur=0.95, noise=0.6, jpeg=0.6, strength=1, flash=0.08)
+_OUTDOORS = Camera(light=0.8, blur=0.8, noise=0.6, jpeg=0.5, strength=1, flash=0.2, dapples=0.14)
+_STREET = Camera(light=0.9, blur=0.95, noise=0.6, jpeg=0.6, strength=1, flash=0.08, dapples=0.08)
 _SCANNER = Camera(light=0.4, blur=0.6, noise=0.4, jpeg=0.4, strength=0.75)
 _KINDS = {
     "overlay": _Kind(4, photo_layouts.overlay, Camera(light=0, blur=0.5, noise=0.5, jpeg=0.4, strength=0.5)),
