@@ -115,15 +115,14 @@ cdef class Searcher:
         cdef Scratch scratch = self.borrow()
         cdef Search search
         cdef int index
-        cdef bint scanned
         cdef const Level* level = &search.level
         scratch.load(pixels, self.finder.settings.threads)
         search.finder, search.workspace, search.skip_flat = &self.finder, &scratch.workspace, False
         levels = []
         for index in range(count_levels(&self.finder.settings, &pixels.image)):
+            raise_for(OK if plan_level(&search, index) else OUT_OF_MEMORY)
             with nogil:
-                scanned = scan_level(&search, index)
-            raise_for(OK if scanned else OUT_OF_MEMORY)
+                run_batch(&search, False)
             rows = copy_of(level.responses, level.rows * level.stride, np.uint8).reshape(level.rows, -1)
             levels.append((rows[:, :level.columns], level.pitch))
         self.idle.append(scratch)

@@ -64,6 +64,7 @@ cdef struct Search:
     Workspace* workspace
     Level level
     int tile_rows
+    int tiles  # of `level`, that are still to be scanned
     bint skip_flat
 
 
@@ -136,20 +137,19 @@ cdef inline size_t bytes_of(Level level) noexcept nogil:
     return <size_t>level.stride * (level.rows + 2)
 
 
-cdef void scan_task(void* context, int task, int thread) noexcept nogil:
-    cdef const Search* search = <const Search*>context
+cdef void scan_task(const Search* search, int task, ThreadMemory* memory) noexcept nogil:
+    """Tiles are numbered down, then across, so that the narrow ones come last and even out the threads."""
     cdef const Level* level = &search.level
-    cdef ThreadMemory* memory = memory_of(search.workspace, thread)
-    cdef int across = blocks_of(level.columns, TILE_COLUMNS)
-    cdef int column = task % across * TILE_COLUMNS, row = task // across * search.tile_rows
+    cdef int bands = blocks_of(level.rows, search.tile_rows)
+    cdef int column = task // bands * TILE_COLUMNS, row = task % bands * search.tile_rows
     cdef Tile tile = Tile(column, row, min(<int>TILE_COLUMNS, level.columns - column),
                           min(search.tile_rows, level.rows - row), search.skip_flat)
     scan_tile(&search.finder.scanner, &memory.rows, &memory.resampler, &search.workspace.source,
               view_of(level), tile, level.responses + row * level.stride + column, level.stride)
 
 
-cdef bint scan_level(Search* search, int index) noexcept nogil:
-    """Set `search.level` to a level with its responses. Returns false if memory ran out."""
+cdef bint plan_level(Search* search, int index) noexcept nogil:
+    """Set `search.level`, and cut it into tiles for the next batch. Returns false if memory ran out."""
     cdef const Settings* settings = &search.finder.settings
     cdef const Image* image = &search.workspace.source.image
     cdef Level* level = &search.level
@@ -163,19 +163,16 @@ cdef bint scan_level(Search* search, int index) noexcept nogil:
     if settings.threads > 1 and 8 * WINDOW_STEP * WINDOW_STEP * bytes_of(level[0]) > THREAD_PIXELS:
         bands = round_up(blocks_of(level.rows, SHARED_TILE_ROWS), settings.threads)
     search.tile_rows = round_up(blocks_of(level.rows, bands), N1_ROWS)
-    bands = blocks_of(level.rows, search.tile_rows)
-    run_tasks(scan_task, search, bands * blocks_of(level.columns, TILE_COLUMNS), settings.threads)
+    search.tiles = blocks_of(level.rows, search.tile_rows) * blocks_of(level.columns, TILE_COLUMNS)
     return True
 
 
 # The second look: the refiner's, or the paper's verification in a model without one.
 
-cdef void check_task(void* context, int task, int thread) noexcept nogil:
-    cdef const Search* search = <const Search*>context
+cdef void check_task(const Search* search, int task, ThreadMemory* memory) noexcept nogil:
     cdef const Finder* finder = search.finder
     cdef const Settings* settings = &finder.settings
     cdef const Octaves* source = &search.workspace.source
-    cdef ThreadMemory* memory = memory_of(search.workspace, thread)
     cdef Line line = search.workspace.candidates.items[task]
     cdef Scoring scoring = Scoring(settings.threshold, settings.least_logit, settings.short_penalty,
                                    settings.size_bonus, settings.sure_score)
@@ -189,25 +186,42 @@ cdef void check_task(void* context, int task, int thread) noexcept nogil:
             append(&memory.found, line)
 
 
-cdef void check_candidates(Search* search) noexcept nogil:
-    """Move the candidates that hold up into `lines`."""
+cdef void keep_lines(Workspace* workspace, const Settings* settings, Lines* found) noexcept nogil:
+    """Move what a thread has found into `lines`."""
+    cdef const Line* line
+    cdef int n
+    for n in range(found.count):
+        line = &found.items[n]
+        # Heights are estimates, so the limits are loose rather than lose a line that lies on one.
+        if (settings.min_height / 2 <= line.height <= settings.max_height * LEVEL_RATIO
+                and is_inside(line, &workspace.source.image)):
+            append(&workspace.lines, line[0])
+    workspace.lines.out_of_memory |= found.out_of_memory
+    clear(found)
+
+
+# One level's tiles go in a batch with the last level's candidates. Those are short tasks, so they fill the
+# time in which a thread would wait for another's last tile.
+
+cdef void batch_task(void* context, int task, int thread) noexcept nogil:
+    cdef const Search* search = <const Search*>context
+    if task < search.tiles:
+        scan_task(search, task, memory_of(search.workspace, thread))
+    else:
+        check_task(search, task - search.tiles, memory_of(search.workspace, thread))
+
+
+cdef void run_batch(Search* search, bint checking) noexcept nogil:
+    """Scan the tiles that are planned and, if `checking`, turn the candidates into `lines`."""
     cdef const Settings* settings = &search.finder.settings
     cdef Workspace* workspace = search.workspace
-    cdef int threads = min(settings.threads, 1 + workspace.candidates.count // THREAD_CANDIDATES), thread, n
-    cdef Lines* found
-    cdef const Line* line
-    run_tasks(check_task, search, workspace.candidates.count, threads)
-    workspace.candidates.count = 0
+    cdef int checks = workspace.candidates.count if checking else 0, thread
+    cdef int threads = min(settings.threads, max(search.tiles, 1) + checks // THREAD_CANDIDATES)
+    run_tasks(batch_task, search, search.tiles + checks, threads)
+    search.tiles = 0
+    workspace.candidates.count -= checks
     for thread in range(threads):
-        found = &memory_of(workspace, thread).found
-        for n in range(found.count):
-            line = &found.items[n]
-            # Heights are estimates, so the limits are loose rather than lose a line that lies on one.
-            if (settings.min_height / 2 <= line.height <= settings.max_height * LEVEL_RATIO
-                    and is_inside(line, &workspace.source.image)):
-                append(&workspace.lines, line[0])
-        workspace.lines.out_of_memory |= found.out_of_memory
-        clear(found)
+        keep_lines(workspace, settings, &memory_of(workspace, thread).found)
 
 
 cdef void wipe_known_lines(Search* search) noexcept nogil:
@@ -220,19 +234,13 @@ cdef void wipe_known_lines(Search* search) noexcept nogil:
             wipe_line(&search.level, line)
 
 
-cdef bint search_level(Search* search, int index, Goal goal) noexcept nogil:
-    """Returns false if memory ran out."""
+cdef void find_candidates(Search* search) noexcept nogil:
     cdef const Settings* settings = &search.finder.settings
     cdef int least = response_byte(settings.least_response), strict = response_byte(settings.crowded_response)
-    if not scan_level(search, index):
-        return False
     wipe_known_lines(search)
     if is_crowded(&search.level, least, strict):
         least = strict
     find_tracks(&search.level, least, settings.least_support, &search.workspace.candidates)
-    if search.finder.refiner.layer_count > 0 and goal != CANDIDATES:
-        check_candidates(search)
-    return True
 
 
 cdef void tidy(Lines* lines) noexcept nogil:
@@ -246,21 +254,28 @@ cdef int find_lines(const Finder* finder, Workspace* workspace, const Image* ima
     cdef const Settings* settings = &finder.settings
     cdef int index, n
     cdef Search search
+    cdef bint refining = finder.refiner.layer_count > 0 and goal != CANDIDATES
     cdef int status = load_image(workspace, image, settings.threads)
     if status != OK:
         return status
     search.finder, search.workspace, search.skip_flat = finder, workspace, settings.skip_flat
+    search.tiles = 0
     for index in reversed(range(count_levels(settings, image))):
-        if not search_level(&search, index, goal):
+        if not plan_level(&search, index):
             return OUT_OF_MEMORY
-        if goal == FIRST_LINE and workspace.lines.count > 0:
-            break
+        run_batch(&search, refining)
+        find_candidates(&search)
+        if goal == FIRST_LINE:  # a line here would spare the next level
+            run_batch(&search, refining)
+            if workspace.lines.count > 0:
+                break
     if goal != CANDIDATES:
-        if finder.refiner.layer_count == 0:
+        if not refining:
             join_lines(&workspace.candidates)  # the paper's grouping in scale
-        elif workspace.lines.count == 0:
+        run_batch(&search, True)
+        if refining and workspace.lines.count == 0:
             sweep(image, settings.min_height, settings.max_height, &workspace.candidates)
-        check_candidates(&search)
+            run_batch(&search, True)
 
     tidy(&workspace.lines)
     if (workspace.candidates.out_of_memory or workspace.lines.out_of_memory
