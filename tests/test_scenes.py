@@ -83,24 +83,37 @@ def test_a_dingbat_font_is_rejected(tmp_path):
     from fontTools.fontBuilder import FontBuilder
     from fontTools.pens.ttGlyphPen import TTGlyphPen
 
-    def triangle(height):
+    def triangle(peak):
         pen = TTGlyphPen(None)
         pen.moveTo((0, 0))
-        pen.lineTo((300, height))
+        pen.lineTo((peak, 700))
         pen.lineTo((600, 0))
         pen.closePath()
         return pen.glyph()
 
     builder = FontBuilder(1000)
-    builder.setupGlyphOrder([".notdef", "picture"])
-    builder.setupCharacterMap(dict.fromkeys(range(33, 127), "picture"))
-    builder.setupGlyf({".notdef": triangle(300), "picture": triangle(700)})
-    builder.setupHorizontalMetrics({".notdef": (700, 0), "picture": (700, 0)})
+    names = {code: f"picture{code}" for code in range(33, 127)}
+    glyphs = {".notdef": triangle(0)} | {name: triangle(4 * code) for code, name in names.items()}
+    builder.setupGlyphOrder(list(glyphs))
+    builder.setupCharacterMap(names)
+    builder.setupGlyf(glyphs)
+    builder.setupHorizontalMetrics(dict.fromkeys(glyphs, (700, 0)))
     builder.setupHorizontalHeader(ascent=800, descent=-200)
     builder.setupNameTable({"familyName": "Innocent", "styleName": "Regular"})
     builder.save(tmp_path / "innocent.ttf")
     with pytest.raises(FileNotFoundError):
         find_fonts([tmp_path])
+
+
+def test_a_script_filled_with_one_placeholder_is_not_covered(font_folder, tmp_path):
+    from fontTools.ttLib import TTFont
+
+    font = TTFont(font_folder / "built-in.ttf")
+    for table in font["cmap"].tables:
+        if table.isUnicode():
+            table.cmap |= dict.fromkeys(range(0x370, 0x400), table.cmap[ord("#")])
+    font.save(tmp_path / "padded.ttf")
+    assert find_fonts([tmp_path])[0].scripts == ("latin",)
 
 
 def test_split_keeps_families_whole_and_scripts_on_both_sides():
@@ -153,6 +166,19 @@ def test_unreadable_lines_are_ignored(word):
     assert counts(written(word, (30, 40))) == (1, 0)
     assert counts(written(word, (30, 40), ink=Ink((248, 248, 248)))) == (0, 1)
     assert counts(written(word, (30, 40)), blur=5) == (0, 1)
+
+
+def test_thin_ink_lets_the_background_through(word):
+    assert written(word, (30, 40), ink=Ink(BLACK, opacity=0.2)).image.min() == 204
+
+
+@pytest.mark.parametrize(("bevel", "expected"), [(90, (1, 0)), (6, (0, 1))])
+@pytest.mark.parametrize("seed", range(3))
+def test_unpainted_letters_count_if_their_relief_shows(word, bevel, expected, seed):
+    canvas = Canvas(solid(200, 60, (128, 128, 128)))
+    write(Dice(seed), canvas, word.mask, -5, 10, Ink(BLACK, bevel=bevel, opacity=0))
+    assert canvas.image.min() < 128 < canvas.image.max()
+    assert counts(canvas) == expected
 
 
 def test_colour_alone_is_contrast_enough(word):
