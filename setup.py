@@ -12,7 +12,7 @@ IS_WINDOWS = PLATFORM.startswith("win")
 IS_X86_64 = PLATFORM.endswith(("x86_64", "amd64"))
 INCLUDE_FOLDERS = ["src_cy", "fasttext_det/include"]
 
-# One wheel serves Python 3.11 and later. Free-threaded Python cannot load that kind.
+# One wheel serves Python 3.14 and later. Free-threaded Python cannot load that kind.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # A build for finding faults. The kernels use raw pointers, so only the sanitizers can check their bounds.
@@ -50,7 +50,7 @@ def extension(name: str, flags: list[str]) -> Extension:
         [f"src_cy/{name}.pyx"],
         include_dirs=INCLUDE_FOLDERS,
         depends=sorted(path.as_posix() for folder in INCLUDE_FOLDERS for path in Path(folder).glob("*.h")),
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        define_macros=[("Py_LIMITED_API", "0x030E0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
         extra_compile_args=COMMON_FLAGS + flags,
         extra_link_args=SANITIZERS if CHECKED else [],
@@ -74,6 +74,6 @@ setup(
     ),
     options={
         "build": {"build_base": BUILD_FOLDER},
-        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+        "bdist_wheel": {"py_limited_api": "cp314"} if STABLE_ABI else {},
     },
 )

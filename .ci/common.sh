@@ -3,6 +3,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# By its real path, since a version manager's links lead through a home folder that other users cannot read.
+base_python=$("python$(<.python-version)" -c 'import os, sys; print(os.path.realpath(sys.executable))')
 
 need_packages() {
     local states

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,8 +12,6 @@ from fasttext_det import Detector
 from fasttext_det.evaluation import LabelledImage, Score, read_labelled_folder, score_images, split
 from fasttext_det.evaluation.labels import Split
 from fasttext_det.images import read_image, read_pages
-
-Item = TypeVar("Item")
 
 SETS = ("icdar03", "web", "signs", "receipts")
 ICDAR_LONG_SIDE = 768
@@ -33,7 +31,7 @@ def finder_of(detector: Detector) -> Finder:
     return lambda sample: detector.detect(sample.array).boxes
 
 
-def spread(items: Sequence[Item], count: int | None) -> list[Item]:
+def spread[Item](items: Sequence[Item], count: int | None) -> list[Item]:
     """At most `count` items, evenly spaced."""
     if count is None or count >= len(items):
         return list(items)

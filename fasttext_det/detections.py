@@ -110,14 +110,14 @@ class Detections:
         return plain
 
     @classmethod
-    def from_dict(cls, plain: Mapping[str, Any]) -> "Detections":
+    def from_dict(cls, plain: Mapping[str, Any]) -> Detections:
         """Rebuild from `to_dict` or a record of the command. Without `quads`, they are the boxes' corners."""
         scores = np.array(plain["scores"], dtype=np.float32)
         boxes = np.array(plain["boxes"], dtype=np.int32).reshape(len(scores), 4)
         quads = np.array(plain.get("quads", boxes[:, _CORNERS_OF_BOX]), dtype=np.float32)
         return cls(boxes, scores, quads.reshape(len(scores), 4, 2), plain["width"], plain["height"])
 
-    def resized(self, width: int, height: int) -> "Detections":
+    def resized(self, width: int, height: int) -> Detections:
         """The same lines in a copy of the image at another size. Boxes round outwards."""
         old, new = np.array([self.width, self.height] * 2), np.array([width, height] * 2, dtype=np.int64)
         scaled = self.boxes * new / old

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +24,7 @@ from fasttext_det.pixels import (
     too_many_pixels,
 )
 
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | ArrayLike
+type ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | ArrayLike
 
 # Up to full HD a JPEG decodes quickly, so it is decoded whole and gives exactly its array's boxes.
 LARGE_JPEG_PIXELS = 2_100_000
@@ -69,7 +69,7 @@ def read_pages(
     channels: Channels = "rgb",
     max_pixels: int = DEFAULT_MAX_PIXELS,
     max_reduction: int = 1,
-) -> Generator[Pixels, None, None]:
+) -> Generator[Pixels]:
     """Read each page or frame in turn, holding one at a time."""
     array = _as_array(source, channels)
     if array is not None:
@@ -116,7 +116,7 @@ def _opened(source: Any, max_pixels: int) -> Iterator[Image.Image]:
         file = None if isinstance(source, Image.Image) else _seekable_file(source, stack)
         try:
             yield source if file is None else _identify(file)
-        except (ImageError, MemoryError):
+        except ImageError, MemoryError:
             raise
         except Image.DecompressionBombError as error:
             raise too_many_pixels(min(max_pixels, 2 * (Image.MAX_IMAGE_PIXELS or max_pixels))) from error
@@ -213,7 +213,7 @@ def _reduce_jpeg(image: Image.Image, max_reduction: int) -> int:
 def _orientation(image: Image.Image) -> object:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, struct.error):
+    except SyntaxError, ValueError, struct.error:
         return None  # viewers show an image with unreadable metadata as it is stored
 
 

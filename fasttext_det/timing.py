@@ -4,15 +4,12 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from fasttext_det.engine import Engine, PixelFormat
 from fasttext_det.stages import Stages
 
-Item = TypeVar("Item")
-Name = TypeVar("Name")
 Clock = Callable[[], float]
 
 STAGES = ("load", "scan", "candidates", "whole")
@@ -29,7 +26,7 @@ def stage_calls(engine: Engine, variant: str | None = None) -> dict[str, Callabl
     }
 
 
-def milliseconds_in_turns(
+def milliseconds_in_turns[Name, Item](
     calls: Mapping[Name, Callable[[Item], object]],
     items: Sequence[Item],
     rounds: int = 3,
@@ -49,7 +46,7 @@ def milliseconds_in_turns(
     return {name: 1000 * sum(seconds) / len(items) for name, seconds in best.items()}
 
 
-def items_per_second(
+def items_per_second[Item](
     call: Callable[[Item], object], items: Sequence[Item], callers: int, seconds: float
 ) -> float:
     """The rate of `callers` threads that each go through the items, over and over for about `seconds`."""

@@ -168,5 +168,5 @@ def test_a_large_folder_is_not_held_in_memory():
 def test_jobs_follow_the_affinity_and_a_containers_quota(monkeypatch, quota, expected):
     Path("cpu.max").write_text(quota)
     monkeypatch.setattr(cores, "CPU_QUOTA_FILE", Path("cpu.max"))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(8)), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     assert cores.usable_cores() == expected

@@ -10,7 +10,7 @@ CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = map(int, CPU_QUOTA_FILE.read_text().split())
         cores = min(cores, math.ceil(quota / period))

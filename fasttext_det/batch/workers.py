@@ -24,7 +24,7 @@ Results = list[list[Record]]
 _job_of_this_worker: Job
 
 
-def run_in_workers(job: Job, inputs: Iterable[Input], workers: int) -> Generator[list[Record], None, None]:
+def run_in_workers(job: Job, inputs: Iterable[Input], workers: int) -> Generator[list[Record]]:
     """Each input's records, in the order of the inputs."""
     chunks = _chunks(inputs, workers)
     while True:

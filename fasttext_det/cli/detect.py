@@ -135,7 +135,7 @@ def _named_paths(inputs: Iterable[str], null_separated: bool) -> Iterator[str]:
         )
 
 
-def _run(job: Job, inputs: Iterator[Input], jobs: int) -> Generator[list[Record], None, None]:
+def _run(job: Job, inputs: Iterator[Input], jobs: int) -> Generator[list[Record]]:
     first = list(islice(inputs, jobs))
     workers, inputs = len(first), chain(first, inputs)
     if workers < 2:

@@ -1,17 +1,15 @@
 """The options that choose a detector, for every command that runs one."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from fasttext_det.detector import Detector
 from fasttext_det.variants import VariantError
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def detector_options(function: Function) -> Function:
+def detector_options[Function: Callable[..., Any]](function: Function) -> Function:
     """Add `model`, `min_height`, `max_height`, `threshold` and `threads`, to pass to `build_detector`."""
     options = [
         click.option(

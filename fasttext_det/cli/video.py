@@ -160,7 +160,7 @@ class _Outputs:
 
 def _appearances(
     paths: Iterable[str], crops: Path | None, srt: Path | None, **options: Any
-) -> Generator[Record, None, None]:
+) -> Generator[Record]:
     for path in paths:
         yield from _appearances_of(path, _Outputs(crops, srt), options)
 
@@ -182,7 +182,7 @@ def _appearances_of(path: str, outputs: _Outputs, options: dict[str, Any]) -> It
             yield error_record(path, str(error))
 
 
-def _summaries(paths: Iterable[str], jobs: int, **options: Any) -> Generator[Record, None, None]:
+def _summaries(paths: Iterable[str], jobs: int, **options: Any) -> Generator[Record]:
     def summarise(path: str) -> Record:
         try:
             figures = summarise_clip(path, **options)._asdict()

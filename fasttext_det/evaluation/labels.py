@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fasttext_det.files import has_image_suffix
 
-Item = TypeVar("Item")
 Split = Literal["train", "validation", "all"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
@@ -47,7 +46,7 @@ class LabelledImage:
         """Which regions are marked ``###``, to count neither as text nor as background."""
         return np.array([text == DONT_CARE_TEXT for text in self.texts], dtype=np.bool_)
 
-    def scaled(self, x_factor: float, y_factor: float) -> "LabelledImage":
+    def scaled(self, x_factor: float, y_factor: float) -> LabelledImage:
         """The labels of this image after resizing it."""
         return replace(self, quads=self.quads * np.array([x_factor, y_factor], dtype=np.float32))
 
@@ -68,7 +67,7 @@ def read_labelled_folder(folder: str | os.PathLike[str]) -> list[LabelledImage]:
     return sorted(images, key=lambda image: image.path.as_posix())
 
 
-def split(items: Sequence[Item], part: Split) -> list[Item]:
+def split[Item](items: Sequence[Item], part: Split) -> list[Item]:
     """One part of a sorted list: every fifth item (4, 9, ...) is for validation, the rest for training."""
     if part not in SPLITS:
         raise ValueError(f"the split must be one of {', '.join(SPLITS)}, not {part!r}")

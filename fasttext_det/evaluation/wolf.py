@@ -26,7 +26,7 @@ class Score:
     label_credit: float = 0.0
     detection_credit: float = 0.0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(
             self.labels + other.labels,
             self.detections + other.detections,

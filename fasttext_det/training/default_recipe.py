@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -192,7 +193,7 @@ def _train_stage(run: Run, number: int, model: Model, plan: Plan, saved: dict[st
 
     # A checkpoint holds no samples, only the weights that mined those in memory, so they are made again.
     miners = deque(saved.get("mining_weights", [optimiser.weights.copy()]), stage.memory)
-    orders = deque(map(order_samples, range(done + 1 - len(miners), done + 1), miners), stage.memory)
+    orders = deque(starmap(order_samples, enumerate(miners, done + 1 - len(miners))), stage.memory)
     for round_number in (bar := run.progress(stage.name, done, rounds)):
         miners.append(optimiser.weights.copy())
         next_order = order_samples(round_number + 1, miners[-1])

@@ -19,6 +19,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from fasttext_det.batch.cores import usable_cores
 from fasttext_det.training.sources import Sources
 
 # Making samples takes about as long as learning from them, so more workers than this would only wait.
@@ -120,7 +121,7 @@ def start_run(
     training: Sources, validation: Sources, checkpoint: Path, record: dict[str, Any]
 ) -> Iterator[Run]:
     """`record` holds the seed, the effort, and whatever else tells this run from another."""
-    count = min(os.cpu_count() or 1, MAX_WORKERS)
+    count = min(usable_cores(), MAX_WORKERS)
     workers = ProcessPoolExecutor(
         count, multiprocessing.get_context("spawn"), _start_worker, (training, validation)
     )

@@ -51,7 +51,7 @@ class _Probes(NamedTuple):
         sums = np.bincount(self.cells, values, self.cell_count)
         return sums[1:] + sums[:-1]
 
-    def only(self, chosen: np.ndarray) -> "_Probes":
+    def only(self, chosen: np.ndarray) -> _Probes:
         return self._replace(
             places=self.places[:, chosen], floors=self.floors[chosen], cells=self.cells[chosen]
         )

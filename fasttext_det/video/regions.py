@@ -21,7 +21,7 @@ def parse_region(region: Region) -> tuple[float, ...]:
         return _NAMED[region]
     try:
         x0, y0, x1, y1 = map(float, region.split(",") if isinstance(region, str) else region)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"a region is x0,y0,x1,y1 in pixels or fractions, or one of {', '.join(_NAMED)}; not {region!r}"
         ) from None

@@ -43,7 +43,7 @@ def find_appearances(
     interval: float = DEFAULT_INTERVAL,
     progress: Callable[[float, float | None], object] | None = None,
     **options: Any,
-) -> Generator[Appearance, None, None]:
+) -> Generator[Appearance]:
     """Yield each appearance of still text in a video file, as it ends.
 
     Args:
@@ -139,7 +139,7 @@ def _appearances(
     searcher: _Searcher,
     interval: float,
     progress: Callable[[float, float | None], object] | None,
-) -> Generator[Appearance, None, None]:
+) -> Generator[Appearance]:
     tracker, failure = Tracker(searcher.boxes, interval), None
     with closing(Clip(path, searcher.detector.threads)) as clip:
         try:

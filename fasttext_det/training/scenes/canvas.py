@@ -24,15 +24,15 @@ class Box(NamedTuple):
     def bottom(self) -> int:
         return self.y + self.height
 
-    def grown(self, across: float, down: float) -> "Box":
+    def grown(self, across: float, down: float) -> Box:
         x, y = int(across), int(down)
         return Box(self.x - x, self.y - y, self.width + 2 * x, self.height + 2 * y)
 
-    def overlap(self, other: "Box") -> "Box":
+    def overlap(self, other: Box) -> Box:
         x, y = max(self.x, other.x), max(self.y, other.y)
         return Box(x, y, max(min(self.right, other.right) - x, 0), max(min(self.bottom, other.bottom) - y, 0))
 
-    def touches(self, other: "Box") -> bool:
+    def touches(self, other: Box) -> bool:
         return (
             self.x < other.right and other.x < self.right and self.y < other.bottom and other.y < self.bottom
         )
@@ -135,13 +135,13 @@ class Canvas:
         target, visible = _placed(self.ink, mask, x, y)
         target |= window(mask, visible)
 
-    def inset(self, other: "Canvas", x: int, y: int) -> None:
+    def inset(self, other: Canvas, x: int, y: int) -> None:
         """Copy `other`, which must fit, with its top left at (x, y)."""
         window(self.image, other.bounds._replace(x=x, y=y))[:] = other.image
         self.mark_ink(other.ink, x, y)
         self.lines += [line + np.array((x, y), np.float32) for line in other.lines]
 
-    def paste(self, other: "Canvas", quad: np.ndarray, shape: np.ndarray | None = None) -> None:
+    def paste(self, other: Canvas, quad: np.ndarray, shape: np.ndarray | None = None) -> None:
         """Lay `other` in perspective, with its corners on `quad`, through the mask `shape`."""
         area = bounding_box(quad).overlap(self.bounds)
         if not area.width or not area.height:
@@ -163,7 +163,7 @@ class Canvas:
             edges = cv2.getPerspectiveTransform(source, quad.astype(np.float32))
             self.lines += list(cv2.perspectiveTransform(np.stack(other.lines), edges))
 
-    def cropped(self, box: Box) -> "Canvas":
+    def cropped(self, box: Box) -> Canvas:
         box = box.overlap(self.bounds)
         part = Canvas(window(self.image, box).copy())
         part.ink = window(self.ink, box).copy()

@@ -2,11 +2,8 @@
 
 import random
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 class Dice(random.Random):
@@ -25,7 +22,7 @@ class Dice(random.Random):
     def spread(self, reach: float) -> float:
         return self.uniform(-reach, reach)
 
-    def weighted(self, weights: Mapping[T, float]) -> T:
+    def weighted[T](self, weights: Mapping[T, float]) -> T:
         return self.choices(list(weights), list(weights.values()))[0]
 
     def grid(self, *shape: int) -> np.ndarray:
