@@ -103,7 +103,8 @@ class PaddleDetector(Rival):
         chances = self.text_map(bgr)
         marked = chances > self.MAP_CUT
         count, regions, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
-        means = np.bincount(regions[marked], chances[marked], count)[1:] / stats[1:, cv2.CC_STAT_AREA]
+        totals = np.bincount(np.asarray(regions[marked], np.intp), chances[marked], count)
+        means = totals[1:] / stats[1:, cv2.CC_STAT_AREA]
         rows = np.column_stack([stats[1:, :4], means])
         scale = bgr.shape[1] / chances.shape[1], bgr.shape[0] / chances.shape[0]
         return Proposals(rows[rows[:, 2:4].min(axis=1) >= 3], bgr, scale)

@@ -97,7 +97,7 @@ def cut_scene(labelled: LabelledImage, rng: np.random.Generator) -> Scene:
     ).astype(int)
     reach = np.minimum(size / scale / squeeze.diagonal(), (width, height)) / 2
     centre = np.clip(centre, reach, (width, height) - reach)
-    matrix = cv2.getRotationMatrix2D((0, 0), angle, scale)
+    matrix: np.ndarray = cv2.getRotationMatrix2D((0, 0), angle, scale)
     matrix[:, :2] = matrix[:, :2] @ squeeze
     matrix[:, 2] = np.rint(size / 2 - matrix[:, :2] @ centre)
     lines, ignored = (quads @ matrix[:, :2].T + matrix[:, 2] for quads in (whole.lines, whole.ignored))

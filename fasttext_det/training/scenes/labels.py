@@ -78,7 +78,7 @@ def _stands_out(image: np.ndarray, ink: np.ndarray, quad: np.ndarray) -> bool:
         return True
     # Raised letters have a light side and a dark side, which cancel in the mean.
     relief = cv2.absdiff(pixels, cv2.blur(pixels, (box.height // 4 + 1,) * 2))
-    shading, calm = (colours.brightness(cv2.mean(relief, part)) for part in (near, ~near))
+    shading, calm = (colours.brightness(cv2.mean(relief, part)) for part in (near, cv2.bitwise_not(near)))
     return box.height > 16 and shading > max(0.5 * needed, 1.6 * calm)
 
 
