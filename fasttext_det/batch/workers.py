@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -18,6 +19,8 @@ _CHUNK_FILES = 16
 _CHUNK_BYTES = 2**20
 # Lets the other workers go on while the oldest chunk holds a slow file.
 _CHUNKS_PER_WORKER = 4
+# Any other way imports the libraries again, which doubles a small folder's time. Only Linux forks safely.
+_START_METHOD = "fork" if sys.platform == "linux" else None
 
 Results = list[list[Record]]
 
@@ -87,7 +90,7 @@ def _chunks(inputs: Iterable[Input], workers: int) -> Iterator[list[Input]]:
 
 
 def _start_pool(job: Job, workers: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(job,))
+    return ProcessPoolExecutor(workers, multiprocessing.get_context(_START_METHOD), _start_worker, (job,))
 
 
 def _start_worker(job: Job) -> None:
