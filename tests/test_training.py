@@ -124,18 +124,18 @@ def write_labelled(folder, count=5):
     return folder
 
 
-def test_labels_follow_the_ink_through_a_real_scenes_warp(tmp_path):
-    labelled = read_labelled_folder(write_labelled(tmp_path / "data"))[4]
-    checked = 0
+def test_labels_follow_the_ink_through_a_real_scenes_warp(tmp_path, monkeypatch):
+    # A bar fills its label, as letters do not, and without the camera no shadow can pass for ink.
+    monkeypatch.setattr("fasttext_det.training.real_scenes.photograph", lambda dice, image, *_: (image, 0))
+    image = Image.new("RGB", (500, 300), "white")
+    image.paste("black", (120, 110, 300, 160))
+    image.save(tmp_path / "bar.png")
+    (tmp_path / "gt_bar.txt").write_text("120,110,300,160,bar")
+    (labelled,) = read_labelled_folder(tmp_path)
     for seed in range(20):
         scene = cut_scene(labelled, np.random.default_rng(seed))
-        grey = scene.image.mean(2)
-        ink = np.argwhere(grey < (grey.min() * 2 + grey.max()) / 3)[:, ::-1]
-        for line in scene.lines:
-            reach = 2 + 0.15 * (line[3, 1] - line[0, 1])
-            np.testing.assert_allclose([ink.min(0), ink.max(0) + 1], [line.min(0), line.max(0)], atol=reach)
-            checked += 1
-    assert checked > 10
+        (line,), ink = scene.lines, np.argwhere(scene.image[..., 0] < 128)[:, ::-1]
+        np.testing.assert_allclose([ink.min(0), ink.max(0) + 1], [line.min(0), line.max(0)], atol=1)
 
 
 def test_a_close_up_frames_the_shortest_line_and_keeps_its_label_on_the_ink():
