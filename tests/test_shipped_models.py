@@ -62,10 +62,11 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-@pytest.mark.parametrize(("noise", "settled"), [(0.1, True), (0.4, False)])
-def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, settled):
+# The noise must leave one level, unbroken line, on which the three blends differ. New weights may need others.
+@pytest.mark.parametrize(("noise", "seed", "settled"), [(0.38, 0, True), (0.45, 5, False)])
+def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, seed, settled):
     image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
-    rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(0, 100, 400)), noise))
+    rgb = np.asarray(Image.blend(image, Image.fromarray(made_up.noise(seed, 100, 400)), noise))
     model = load_model("default")._replace(short_penalty=0, size_bonus=0, threshold=0.5, max_height=40)
     alone, judged = (
         max(Engine(model, min_height=20, sure_score=sure).lines(rgb), key=lambda line: line[1] - line[0])

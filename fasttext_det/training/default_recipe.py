@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttext_det import scanner
 from fasttext_det.engine import Engine
 from fasttext_det.model import Model
 from fasttext_det.stages import Stages
@@ -98,7 +99,7 @@ def _untrained(rng: np.random.Generator) -> Model:
         top_padding=0.05,
         min_height=8,
         max_height=math.inf,
-        threshold=0.82,
+        threshold=0.81,
         training={},
     )
 
@@ -211,6 +212,15 @@ def _train_stage(run: Run, number: int, model: Model, plan: Plan, saved: dict[st
     return with_weights(optimiser.weights)
 
 
+def _with_n1_rounded(weights: np.ndarray) -> np.ndarray:
+    """Keep N1's masks as training saw them. C1 and C2 are rounded after folding, so theirs cannot be."""
+    weights = weights.copy()
+    scanner.named_views(weights, scanner.SHAPES)["n1_masks"][:] = scanner.rounded(scanner.fold(weights))[
+        2
+    ].masks
+    return weights
+
+
 def train(run: Run, start: Model | None = None) -> Model:
     """Train from scratch, or adapt `start`, which must have a refiner."""
     model, plan = (_untrained(run.rng(0)), FROM_SCRATCH) if start is None else (start, ADAPTING)
@@ -223,4 +233,6 @@ def train(run: Run, start: Model | None = None) -> Model:
         if stage.name == "judge" and start is None:  # it starts from all that the refiner has learnt
             model = model._replace(judge_weights=model.refiner_weights)
         model = _train_stage(run, number, model, plan, saved if number == resumed_stage else {})
-    return model._replace(training={"plan": plan._asdict()})
+    return model._replace(
+        scanner_weights=_with_n1_rounded(model.scanner_weights), training={"plan": plan._asdict()}
+    )
