@@ -62,7 +62,7 @@ def test_it_finds_a_lone_30_px_digit(digit):
     assert_one_box_each(Detector().detect(image), boxes)
 
 
-# The noise must leave one level, unbroken line, on which the three blends differ. New weights may need others.
+# The noise must leave one level, unbroken line on which the blends differ. That depends on the weights.
 @pytest.mark.parametrize(("noise", "seed", "settled"), [(0.38, 0, True), (0.45, 5, False)])
 def test_a_doubtful_lines_logit_is_blended_with_the_judges(noise, seed, settled):
     image = written((400, 100), ((60, 30), "Harbour lights", 32, "black"))[0]
