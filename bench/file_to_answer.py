@@ -3,6 +3,7 @@
 python bench/file_to_answer.py PHOTOS
 """
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 import click
 from PIL import Image, ImageOps
 
+import fasttext_det
 from fasttext_det import Detector
 
 PHONE_PHOTO = (4000, 3000)
@@ -52,6 +54,8 @@ def report_large_photos(files: list[Path], model: str) -> None:
 
 
 def report_cold_start(file: Path, model: str) -> None:
+    # As pip does on installing. An editable install under PYTHONDONTWRITEBYTECODE would compile on every run.
+    compileall.compile_dir(fasttext_det.__path__[0], quiet=1)
     calls = (["-c", "import numpy, PIL.Image"], ["-m", "fasttext_det", "detect", str(file), "--model", model])
     runs = [
         partial(subprocess.run, [sys.executable, *call], capture_output=True, check=True) for call in calls
