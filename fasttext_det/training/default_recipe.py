@@ -214,10 +214,9 @@ def _train_stage(run: Run, number: int, model: Model, plan: Plan, saved: dict[st
 
 def _with_n1_rounded(weights: np.ndarray) -> np.ndarray:
     """Keep N1's masks as training saw them. C1 and C2 are rounded after folding, so theirs cannot be."""
+    _c1, _c2, n1, _n2 = scanner.rounded(scanner.fold(weights))
     weights = weights.copy()
-    scanner.named_views(weights, scanner.SHAPES)["n1_masks"][:] = scanner.rounded(scanner.fold(weights))[
-        2
-    ].masks
+    scanner.named_views(weights, scanner.SHAPES)["n1_masks"][:] = n1.masks
     return weights
 
 
